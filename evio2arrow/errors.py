@@ -1,0 +1,43 @@
+"""What we raise. Damaged data becomes rows of `checks`; only an unusable request raises.
+
+Each error holds one message and nothing else, so it survives pickling on its way from a worker.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Evio2ArrowError(Exception):
+    """The job cannot be done. The message says what, where, and what to do."""
+
+
+class InputError(Evio2ArrowError):
+    """An input is missing, unreadable or not what it should be."""
+
+
+class DatasetError(Evio2ArrowError):
+    """A dataset cannot be read or written as asked."""
+
+
+class UsageError(Evio2ArrowError, ValueError):
+    """An argument makes no sense."""
+
+
+class NotInDataError(Evio2ArrowError, LookupError):
+    """The run, ROC, port, channel or frame asked for does not exist."""
+
+
+class MissingExtraError(Evio2ArrowError, ImportError):
+    """An optional dependency is not installed."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import into the command that installs what is missing."""
+    try:
+        yield
+    except ImportError as error:
+        raise MissingExtraError(
+            f"This needs {error.name or 'a package'}, which comes with the '{extra}' extra. "
+            f"In the evio2arrow source folder, run: pip install '.[{extra}]'"
+        ) from error
