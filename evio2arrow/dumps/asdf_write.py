@@ -1,7 +1,7 @@
 """Write a frame as ASDF, in the one dialect that both asdf-cxx and Python asdf read.
 
 That is standard 1.2.0 with `ndarray-1.0.0` and no history. Every key and string is quoted: bare, the
-frame key reads as octal and `N` as false. The text is formatted here, because Python asdf cannot
+frame key reads as octal and `no` as false. The text is formatted here, because Python asdf cannot
 write float16 under that tag, or leave a block raw where zlib fails to shrink it.
 """
 
