@@ -1,0 +1,91 @@
+"""The rows that the trees of one part give to each table."""
+
+from collections import Counter
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from evio2arrow import schema
+from evio2arrow.arrays import to_numpy
+from evio2arrow.decode import dcrb
+from evio2arrow.decode.fadc250 import Hits, row_groups
+from evio2arrow.decode.frames import frames_table, live_rocs, live_streams, read_clock, report_frames
+from evio2arrow.decode.payloads import Payloads
+from evio2arrow.decode.ports import PortCounts, bank_modules, foreign_crates, report_ports
+from evio2arrow.decode.report import Reporter
+from evio2arrow.evio.tree import Tree
+from evio2arrow.findings import Findings
+
+# Hits wait, as the words that they are, so that each ROC's can be written together.
+MAX_WAITING_HITS, MAX_WAITING_BANKS = 8 << 20, 1 << 20
+
+Rows = Iterator[tuple[str, pa.RecordBatch | pa.Table]]
+
+
+@dataclass(frozen=True)
+class FileTraits:
+    """What a part needs to know of its whole file. It is sampled from the first frames."""
+
+    foreign_crates: dict[int, int] = field(default_factory=dict)
+    hits_are_swapped: bool = False
+
+
+def sample_traits(tree: Tree) -> FileTraits:
+    clock = read_clock(tree)
+    payloads = Payloads(tree, clock, bank_modules(tree, foreign_crates(tree)) == schema.FADC250)
+    is_swapped = Hits(tree, payloads, False, Reporter(tree, clock.frame, Findings())).is_swapped
+    return FileTraits(foreign_crates(tree), bool(2 * is_swapped.sum() > len(is_swapped)))
+
+
+class PartDecoder:
+    """Gives the small tables always, and those of the large ones that are in `tables`."""
+
+    def __init__(self, traits: FileTraits, tables: Container[str], findings: Findings) -> None:
+        self._traits, self._tables, self._findings = traits, tables, findings
+        self._foreign_crates = dict(traits.foreign_crates)
+        self._ports = PortCounts()
+        self._waiting: list[Hits] = []
+        self.counts: Counter[str] = Counter()
+
+    def add(self, tree: Tree) -> Rows:
+        self._foreign_crates |= foreign_crates(tree)
+        clock, is_live, module = read_clock(tree), live_rocs(tree), bank_modules(tree, self._foreign_crates)
+        report = Reporter(tree, clock.frame, self._findings)
+        report_frames(tree, clock, is_live, report)
+        report_ports(tree, report)
+        hits = Hits(
+            tree, Payloads(tree, clock, module == schema.FADC250), self._traits.hits_are_swapped, report
+        )
+        streams = live_streams(tree, is_live)
+        self._ports.add(tree, module, hits.n_flag_words, to_numpy(streams.values))
+        yield "frames", self._counted(frames_table(tree, clock, streams, module == schema.FADC250))
+        if "dcrb_hits" in self._tables:
+            batches = dcrb.batches(
+                tree, Payloads(tree, clock, module == schema.DCRB), hits.is_swapped, report
+            )
+            yield from (("dcrb_hits", batch) for batch in batches)
+        if "hits" in self._tables:
+            self._waiting.append(hits)
+            n_hits, n_banks = np.sum(
+                [(hits.offsets[-1], len(hits.offsets)) for hits in self._waiting], axis=0
+            )
+            if n_hits > MAX_WAITING_HITS or n_banks > MAX_WAITING_BANKS:
+                yield from self._release_hits()
+
+    def finish(self, part: int) -> Rows:
+        yield from self._release_hits()
+        yield "ports", self._ports.table(part)
+
+    def _release_hits(self) -> Rows:
+        waiting, self._waiting = self._waiting, []
+        return map(lambda table: ("hits", table), row_groups(waiting) if waiting else ())  # noqa: C417 (holds no table)
+
+    def _counted(self, frames: pa.RecordBatch) -> pa.RecordBatch:
+        is_repeated = (to_numpy(frames["n_ais_entries"]) > 1) & (to_numpy(frames["n_ais_distinct"]) == 1)
+        self.counts["frames"] += frames.num_rows
+        self.counts["frames_with_repeated_ais"] += int(np.count_nonzero(is_repeated))
+        self.counts["hits"] += int(to_numpy(frames["n_hits"]).sum())
+        self.counts["non_fadc_words"] += int(to_numpy(frames["non_fadc_words"]).sum())
+        return frames

@@ -1,0 +1,140 @@
+"""What a scan has found: its frames, gathered into one array of words, its counts and its findings."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from evio2arrow.arrays import Array, offsets_of
+from evio2arrow.evio import words as w
+from evio2arrow.evio.headers import Header
+from evio2arrow.evio.window import Window
+from evio2arrow.findings import Finding, Findings
+
+MAX_COUNTED_TAGS = 64
+
+
+@dataclass
+class Frames:
+    """Frames in file order. All arrays but `words` have an item per frame."""
+
+    words: Array
+    start: Array  # in `words`
+    byte_offset: Array
+    event_index: Array
+    errors: Array
+    warnings: Array
+
+
+@dataclass
+class _Stretch:
+    """Frames that one view of a window, or one rebuilt array, can serve."""
+
+    source: Window | Array
+    order: str = ""
+    end: int = 0
+    starts: list[int] = field(default_factory=list)  # in bytes
+
+    def words(self) -> Array:
+        if isinstance(self.source, Window):
+            return self.source.words(self.starts[0], self.end, self.order)
+        return self.source
+
+
+class Found:
+    def __init__(self, n_events_before: int = 0) -> None:
+        self.findings = Findings()
+        self.counts: Counter[str] = Counter()
+        self.n_events = n_events_before
+        self.records_end = self.unpacked_bytes = 0
+        self.run_number: int | None = None
+        self._stretches: list[_Stretch] = []
+        self._byte_offsets: list[int] = []
+        self._event_indices: list[int] = []
+        self._faults: dict[int, tuple[int, int]] = {}
+        self._record_offset: int | None = None
+
+    def note_header(self, header: Header) -> None:
+        self.counts[{"file": "file_headers", "record": "records", "trailer": "trailers"}[header.kind]] += 1
+        self.counts[f"version {header.version}"] += 1
+        self.counts["little-endian" if header.order == "<" else "big-endian"] += 1
+        if header.compression != "none":
+            self.counts[f"compression {header.compression}"] += 1
+
+    @contextmanager
+    def inside_record(self, byte_offset: int, n_bytes: int) -> Iterator[None]:
+        """In a compressed record, all that is found stands at the record's offset."""
+        self._record_offset = byte_offset
+        self.unpacked_bytes += n_bytes
+        yield
+        self._record_offset = None
+
+    def report(self, finding: Finding) -> None:
+        if self._record_offset is not None:
+            if finding.name == "truncated_tail":
+                return  # the record as a whole reports it
+            lost = f" ({finding.n_bytes:,} unpacked bytes)" if finding.n_bytes else ""
+            finding = finding._replace(
+                message=finding.message + lost, byte_offset=self._record_offset, n_bytes=None
+            )
+        self.findings.add(finding)
+
+    def add_event(self, tag: int, contents: tuple[int, ...]) -> None:
+        self.n_events += 1
+        self.counts["events"] += 1
+        self.counts["control_events"] += tag in w.CONTROL_TAGS
+        self.count_tag(tag, 1)
+        if tag == w.PRESTART and self.run_number is None:
+            self.run_number = contents[1]
+
+    def count_tag(self, tag: int, n_events: int) -> None:
+        key = f"tag 0x{tag:04X}"
+        is_listed = key in self.counts or len(self.counts) < MAX_COUNTED_TAGS or tag >= w.FIRST_RESERVED_TAG
+        self.counts[key if is_listed else "tag other"] += n_events
+
+    def add_frames(self, window: Window, starts: list[int], end: int) -> None:
+        last = self._stretches[-1] if self._stretches else None
+        if not last or last.source is not window or last.order != window.order or (end - last.end) % 4:
+            self._stretches.append(last := _Stretch(window, window.order))
+        last.starts += starts
+        last.end = end
+        self._number(starts)
+
+    def add_rebuilt(self, words: Array, byte_offset: int, faults: list[Finding]) -> None:
+        n_errors = sum(fault.severity == "error" for fault in faults)
+        self._faults[len(self._byte_offsets)] = n_errors, len(faults) - n_errors
+        self._stretches.append(_Stretch(words, starts=[0]))
+        self._number([byte_offset])
+        for fault in faults:
+            self.report(fault)
+
+    def _number(self, starts: list[int]) -> None:
+        self._byte_offsets += starts if self._record_offset is None else [self._record_offset] * len(starts)
+        self._event_indices += range(self.n_events, self.n_events + len(starts))
+        self.n_events += len(starts)
+        self.counts["events"] += len(starts)
+
+    def frames(self) -> Frames:
+        views = [stretch.words() for stretch in self._stretches]
+        if len(views) == 1 and views[0].flags.aligned:
+            words = views[0]
+        else:
+            words = np.concatenate([np.empty(0, np.uint32), *views], dtype=np.uint32)
+        firsts = offsets_of(np.array([len(view) for view in views], np.int64))
+        starts = [
+            (np.array(s.starts) - s.starts[0]) // 4 + first
+            for s, first in zip(self._stretches, firsts, strict=False)
+        ]
+        faults = np.zeros((len(self._byte_offsets), 2), np.int64)
+        for index, counts in self._faults.items():
+            faults[index] = counts
+        return Frames(
+            words,
+            np.concatenate([np.empty(0, np.int64), *starts]),
+            np.array(self._byte_offsets, np.int64),
+            np.array(self._event_indices, np.int64),
+            errors=faults[:, 0],
+            warnings=faults[:, 1],
+        )

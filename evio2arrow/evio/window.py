@@ -1,0 +1,143 @@
+"""A stretch of a file in memory, addressed by file offset, and what starts where in it."""
+
+import struct
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from evio2arrow.arrays import Array, empty
+from evio2arrow.evio import words as w
+from evio2arrow.evio.headers import BYTE_ORDERS, MAGIC_OFFSET, MAX_HEADER_BYTES, Header, parse_header
+
+ReadRange = Callable[[int, int], memoryview]
+
+SEARCH_BYTES = 1 << 16
+PEEK_BYTES = 1 << 12
+GROWTH_BYTES = 1 << 19
+
+
+def _needles() -> list[tuple[bytes, int, str]]:
+    """A fixed word of each thing that can be searched for, how far into the thing, and the byte order."""
+    needles = [(magic, MAGIC_OFFSET, order) for magic, order in BYTE_ORDERS.items()]
+    for tag in (w.FRAME_CLOCK, w.ROC_CLOCK):
+        clock = w.segment_header(tag, w.UINT32, w.CLOCK_WORDS)
+        needles += [(struct.pack(order + "I", clock), 16, order) for order in "<>"]
+    return needles
+
+
+NEEDLES = _needles()
+
+
+class Window:
+    """Grows only as far as data is really used; a look at a far offset is a small read of its own."""
+
+    def __init__(self, read: ReadRange, size: int, start: int, stop: int) -> None:
+        self._read, self.size, self.start = read, size, start
+        self.data = read(start, min(stop, size))
+        self.order = "<"
+        self._planned_end = self.end
+        self._peeked = (0, b"")
+        self._searched: tuple[int, list[tuple[int, str]]] = (-1, [])
+
+    @classmethod
+    def of(cls, data: bytes, order: str) -> "Window":
+        view = memoryview(data)
+        window = cls(lambda start, stop: view[start:stop], len(data), 0, len(data))
+        window.order = order
+        return window
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.data)
+
+    def reach(self, stop: int) -> None:
+        if min(stop, self.size) > self.end:
+            ahead = max(GROWTH_BYTES, self.end - self._planned_end)  # doubling keeps the copies linear
+            more = self._read(self.end, min(max(stop, self.end + ahead), self.size))
+            joined = empty(len(self.data) + len(more), np.uint8).data
+            joined[: len(self.data)], joined[len(self.data) :] = self.data, more
+            self.data = joined
+
+    def view(self, start: int, stop: int) -> memoryview:
+        self.reach(stop)
+        return self.data[start - self.start : stop - self.start]
+
+    def words(self, start: int, stop: int, order: str = "") -> Array:
+        return np.frombuffer(self.view(start, stop), (order or self.order) + "u4")
+
+    def peek(self, at: int, n_bytes: int) -> bytes:
+        stop = min(at + n_bytes, self.size)
+        if stop <= self.end or at >= stop:
+            return bytes(self.data[at - self.start : stop - self.start])
+        start, data = self._peeked
+        if not start <= at <= stop <= start + len(data):
+            start, data = self._peeked = at, bytes(self._read(at, min(stop + PEEK_BYTES, self.size)))
+        return data[at - start : stop - start]
+
+    def unpack(self, at: int, n_words: int) -> tuple[int, ...]:
+        """Words past the end of the file read as zeros."""
+        return struct.unpack(f"{self.order}{n_words}I", self.peek(at, 4 * n_words).ljust(4 * n_words, b"\0"))
+
+    def bank(self, at: int) -> tuple[int, int]:
+        """The declared end and the header word of the bank at this offset."""
+        length, header = self.unpack(at, 2)
+        return at + 4 * length + 4, header
+
+    def header_at(self, at: int) -> Header | None:
+        return parse_header(self.peek(at, MAX_HEADER_BYTES))
+
+    def frame_at(self, at: int) -> bool:
+        """Its own header word, or else its stream info bank, marks a frame."""
+        _, header, _, info, clock = self.unpack(at, 5)
+        return bool(w.is_frame(header) or (w.is_frame_info(info) and w.is_clock(clock, w.FRAME_CLOCK)))
+
+    def roc_at(self, at: int) -> bool:
+        _, header, _, info, clock = self.unpack(at, 5)
+        return bool(w.is_roc(header) and w.is_roc_info(info) and w.is_clock(clock, w.ROC_CLOCK))
+
+    def event_starts_at(self, at: int) -> bool:
+        """Whether what stands here can only follow a whole event."""
+        if at >= self.size:
+            return at == self.size
+        length, header = self.unpack(at, 2)
+        is_control = length == 4 and w.TAG.read(header) in w.CONTROL_TAGS
+        return is_control or self.frame_at(at) or self.header_at(at) is not None
+
+    def landmarks(self, start: int, stop: int) -> Iterator[int]:
+        """Each header, frame and ROC bank that starts in this range, at any alignment.
+
+        While an offset is being yielded, `order` is the byte order of what stands there.
+        """
+        for chunk in range(start // SEARCH_BYTES, -(-min(stop, self.size) // SEARCH_BYTES)):
+            found = self._candidates(chunk)
+            for index in range(bisect_left(found, (start, "")), bisect_left(found, (stop, ""))):
+                before, (at, self.order) = self.order, found[index]
+                if self.frame_at(at) or self.roc_at(at) or self.header_at(at):
+                    yield at
+                self.order = before
+
+    def next_header(self, start: int, stop: int) -> int | None:
+        """Faster than `landmarks`. In either byte order, the magic word's outer bytes give C0 and its inner DB."""
+        for first in range(start, min(stop, self.size), SEARCH_BYTES):
+            data = np.frombuffer(self.view(first, first + SEARCH_BYTES + MAX_HEADER_BYTES), np.uint8)[
+                MAGIC_OFFSET:
+            ]
+            ends = np.flatnonzero(data[:-3] ^ data[3:] == 0xC0)
+            for at in ends[data[ends + 1] ^ data[ends + 2] == 0xDB].tolist():
+                if first + at < stop and self.header_at(first + at):
+                    return first + at
+        return None
+
+    def _candidates(self, chunk: int) -> list[tuple[int, str]]:
+        if self._searched[0] != chunk:
+            start, stop = max(chunk * SEARCH_BYTES, self.start), (chunk + 1) * SEARCH_BYTES
+            data = bytes(self.view(start, stop + MAX_HEADER_BYTES))
+            found = []
+            for needle, depth, order in NEEDLES:
+                at = data.find(needle, depth)
+                while 0 <= at < stop - start + depth:
+                    found.append((start + at - depth, order))
+                    at = data.find(needle, at + 1)
+            self._searched = chunk, sorted(found)
+        return self._searched[1]

@@ -1,0 +1,150 @@
+"""An EVIO file as an input."""
+
+import json
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from itertools import pairwise
+
+from evio2arrow.decode.tables import FileTraits, PartDecoder, sample_traits
+from evio2arrow.errors import InputError
+from evio2arrow.evio.reader import PartReader
+from evio2arrow.evio.scan import WINDOW_BYTES
+from evio2arrow.evio.window import ReadRange
+from evio2arrow.findings import Finding
+from evio2arrow.pipeline.part import Part, Rows, checks_batch, count_findings
+from evio2arrow.store.location import Location, describe
+from evio2arrow.store.manifest import Receipt, new_digest, total_counts
+
+# Large parts make few files and long row groups. A small file is still cut in a few, to use the cores.
+MIN_PART_BYTES, MAX_PART_BYTES = 8 << 20, 128 << 20
+SAMPLE_RECORDS, SAMPLE_BYTES = 8, 1 << 20
+END_MARGIN_BYTES = 4096  # a scan looks a little past where it stops
+
+
+class _HashingRead:
+    """Takes the digest of a stretch of the file from the bytes that are read anyway."""
+
+    def __init__(self, read: ReadRange, begin: int, end: int) -> None:
+        self._read, self._at, self._end = read, begin, end
+        self._digest = new_digest()
+
+    def __call__(self, start: int, stop: int) -> memoryview:
+        data = self._read(start, stop)
+        if start <= self._at < (last := min(stop, self._end)):
+            self._digest.update(data[self._at - start : last - start])
+            self._at = last
+        return data
+
+    def digest(self) -> str:
+        while self._at < self._end:
+            self(self._at, min(self._at + WINDOW_BYTES, self._end))
+        return self._digest.hexdigest()
+
+
+@dataclass
+class EvioInput:
+    location: Location
+    name: str
+    n_bytes: int
+    stamp: str
+    run: int = 0
+    kind: str = "evio"
+    traits: FileTraits = field(default_factory=FileTraits)
+    extent: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.extent = self.n_bytes
+
+    def _read(self, start: int, stop: int) -> memoryview:
+        try:
+            data = self.location.read(start, stop)
+        except OSError as error:
+            raise InputError(
+                f"{self.location} cannot be read at byte {start:,}: {describe(error)}."
+            ) from None
+        if len(data) < stop - start:
+            raise InputError(
+                f"{self.location} ends at byte {start + len(data):,}; it had {self.n_bytes:,} at first."
+            )
+        return data
+
+    def _reader(self, begin: int, end: int, start: int | None = None) -> PartReader:
+        return PartReader(self._read, self.extent, begin, end, start)
+
+    def prestart_run(self) -> int | None:
+        reader = self._reader(0, SAMPLE_BYTES)
+        for _ in reader.trees(SAMPLE_RECORDS):
+            pass
+        return reader.run_number
+
+    def stop_after(self, n_records: int) -> None:
+        stop = 0
+        while n_records and stop < self.extent:
+            reader = self._reader(stop, stop + MIN_PART_BYTES, stop)
+            for _ in reader.trees(n_records):
+                pass
+            stop, n_records = reader.stop, n_records - reader.counts["records"]
+        self.extent = stop
+
+    def plan(self, tables: frozenset[str]) -> list[Part]:
+        size = min(max(1 << (self.extent // 8).bit_length(), MIN_PART_BYTES), MAX_PART_BYTES)
+        if self.extent > size:  # an only part sees the first frames for itself
+            self.traits = sample_traits(next(self._reader(0, SAMPLE_BYTES).trees()))
+        options = json.dumps({"tables": sorted(tables), **asdict(self.traits)})
+        # The last parts are smaller, so that the workers finish together.
+        tail = max(self.extent // size - 1, 0) * size
+        bounds = pairwise(
+            [*range(0, tail, size), *range(tail, self.extent, max(size // 4, MIN_PART_BYTES)), self.extent]
+        )
+        return [Part(self, index, a, b, b - a, tables, options) for index, (a, b) in enumerate(bounds)]
+
+    def read(self, part: Part, receipt: Receipt) -> Rows:
+        hashing = _HashingRead(self._read, part.begin, part.end)
+        reader = PartReader(hashing, self.extent, part.begin, part.end, part.start)
+        decoder = PartDecoder(self.traits, part.tables, reader.findings)
+        for tree in reader.trees():
+            yield from decoder.add(tree)
+            del tree  # so that the next window can have its memory
+        yield from decoder.finish(part.index)
+        yield "checks", checks_batch(reader.findings)
+        receipt.digest, counts = hashing.digest(), decoder.counts
+        counts.update(reader.counts)
+        counts.update(count_findings(reader.findings))
+        receipt.start, receipt.stop, receipt.records_end = reader.start, reader.stop, reader.records_end
+        receipt.saw_end = reader.stop + END_MARGIN_BYTES >= self.extent
+        receipt.counts = dict(+counts)
+
+    def digest(self, begin: int, end: int) -> str:
+        return _HashingRead(self._read, begin, end).digest()
+
+    def describe(self, begin: int, end: int) -> str:
+        return f"bytes {begin:,} to {end:,}" if begin else f"its first {end:,} bytes"
+
+    def conclude(self, receipts: list[Receipt]) -> list[Finding]:
+        counts = total_counts(receipts)
+        if not counts["frames"]:
+            self._refuse_frameless(counts)
+        findings = []
+        if not counts["frames"]:
+            findings.append(Finding("no_frames", "info", "the file holds no frames"))
+        elif not counts["hits"] and counts["non_fadc_words"]:
+            message = "no fADC250 hits: the payload maps give all ports with data to other modules"
+            findings.append(Finding("no_fadc_ports", "warning", message))
+        if n_frames := counts["frames_with_repeated_ais"]:
+            message = "the aggregation info repeats one entry instead of listing the streams"
+            findings.append(Finding("repeated_ais_entry", "info", message, times=n_frames))
+        if self.extent < self.n_bytes:
+            message = f"only the first {counts['records']:,} records were read"
+            findings.append(Finding("record_limit", "info", message, self.extent))
+        elif not counts["trailers"]:
+            findings.append(Finding("no_trailer", "info", "the file has no trailer"))
+        return findings
+
+    def _refuse_frameless(self, counts: Counter[str]) -> None:
+        if counts["events"] > counts["control_events"] and self.extent == self.n_bytes:
+            raise InputError(
+                f"{self.location} has {counts['events']:,} events and no streaming frames: "
+                "it holds triggered or other data."
+            )
+        if not counts["records"] + counts["file_headers"] + counts["trailers"]:
+            raise InputError(f"{self.location} is not an EVIO file: it has no EVIO header and no frame.")

@@ -1,0 +1,118 @@
+"""What an input must offer, and the task that turns one part of it into files."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+from evio2arrow import schema
+from evio2arrow.arrays import rows_to_batch, to_arrow, to_numpy
+from evio2arrow.errors import DatasetError
+from evio2arrow.findings import Finding
+from evio2arrow.store.location import Location
+from evio2arrow.store.manifest import Receipt
+from evio2arrow.store.staging import SmallTables, Staging
+
+Rows = Iterator[tuple[str, pa.RecordBatch | pa.Table]]
+
+
+class Input(Protocol):
+    """An EVIO file or a series of dumps. It travels to the workers, so it is small and can be pickled."""
+
+    kind: str
+    name: str
+    run: int
+    location: Location
+    n_bytes: int
+    extent: int  # how far it is to be converted
+    stamp: str
+
+    def plan(self, tables: frozenset[str]) -> list["Part"]:
+        """Parts that write these large tables. Their bounds never depend on the number of workers."""
+
+    def read(self, part: "Part", receipt: Receipt) -> Rows:
+        """The part's rows, by table. Fills in the receipt."""
+
+    def digest(self, begin: int, end: int) -> str: ...
+
+    def describe(self, begin: int, end: int) -> str:
+        """That stretch of the input, in words."""
+
+    def conclude(self, receipts: list[Receipt]) -> list[Finding]:
+        """Findings about the whole. Raises if it has turned out to be nothing that we convert."""
+
+
+@dataclass(frozen=True)
+class Part:
+    input: Input
+    index: int
+    begin: int
+    end: int
+    n_bytes: int
+    tables: frozenset[str]
+    options: str
+    start: int | None = None  # known only once the part before has been read
+
+
+def read_part(part: Part, receipt: Receipt, small: SmallTables) -> Rows:
+    """Yields the rows of the large tables. Those of the small ones end up in `small`."""
+    batches = defaultdict(list)
+    for table, batch in part.input.read(part, receipt):
+        if table in schema.SMALL_TABLES:
+            batches[table].append(batch)
+        else:
+            yield table, batch
+        del batch
+    for table, layout in schema.SMALL_TABLES.items():
+        small[table] = pa.Table.from_batches(batches[table], layout)
+        receipt.n_rows[table] = small[table].num_rows
+
+
+def new_receipt(part: Part) -> Receipt:
+    return Receipt(
+        part.index, part.begin, part.end, part.begin, part.end, stamp=part.input.stamp, options=part.options
+    )
+
+
+def write_part(staging: Staging, part: Part) -> Receipt:
+    if not staging.work.names():
+        raise DatasetError(
+            f"A worker cannot see {staging.root}. All workers need the dataset under the same path."
+        )
+    receipt, small = new_receipt(part), SmallTables()
+    receipt.files = staging.store(f"part-{part.index:05d}", read_part(part, receipt, small))
+    staging.save_notes(receipt, small)
+    return receipt
+
+
+def join_parts(
+    parts: Iterable[tuple[Receipt, SmallTables]], conclusion: list[Finding]
+) -> Iterator[tuple[str, pa.Table]]:
+    """The small tables of a whole input. A part numbers its events from 0, as it cannot know better."""
+    n_events = 0
+    for receipt, tables in parts:
+        yield from (tables | {"frames": shift_events(tables["frames"], n_events)}).items()
+        n_events += receipt.counts.get("events", 0)
+    yield "checks", pa.Table.from_batches([checks_batch(conclusion)])
+
+
+def shift_events(frames: pa.Table, n_events: int) -> pa.Table:
+    shifted = to_arrow(to_numpy(frames["event_index"]) + n_events)
+    return frames.set_column(
+        frames.schema.get_field_index("event_index"), frames.field("event_index"), shifted
+    )
+
+
+def checks_batch(findings: Iterable[Finding]) -> pa.RecordBatch:
+    rows: list[dict[str, Any]] = [finding._asdict() | {"count": finding.times} for finding in findings]
+    return rows_to_batch(schema.CHECKS, rows)
+
+
+def count_findings(findings: Iterable[Finding]) -> dict[str, int]:
+    counts: dict[str, int] = defaultdict(int)
+    for finding in findings:
+        counts[f"{finding.severity}_findings"] += finding.times
+        counts["cut_bytes" if finding.severity == "info" else "skipped_bytes"] += finding.n_bytes or 0
+    return counts
