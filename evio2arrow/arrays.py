@@ -4,7 +4,7 @@
 converting a small file. Passing buffers does not, and copies nothing.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -57,9 +57,7 @@ def rows_to_batch(schema: pa.Schema, rows: Sequence[Mapping[str, Any]]) -> pa.Re
             columns[field.name] = pa.Array.from_buffers(field.type, len(texts), buffers)
         else:
             numbers = np.array([value or 0 for value in values], np.int64)
-            columns[field.name] = to_arrow(
-                numbers, field.type, np.array([v is not None for v in values], bool)
-            )
+            columns[field.name] = to_arrow(numbers, field.type, np.array([v is not None for v in values], bool))
     return to_batch(schema, columns)
 
 

@@ -19,7 +19,9 @@ class Bits(NamedTuple):
         return (1 << (self.high - self.low + 1)) - 1
 
     def read(self, words: Words) -> Words:
-        return (words >> self.low if self.low else words) & self.max
+        values: Words = (words >> self.low if self.low else words) & self.max
+        return values
 
     def pack(self, values: Words) -> Words:
-        return values << self.low
+        words: Words = values << self.low
+        return words

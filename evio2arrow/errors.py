@@ -19,12 +19,18 @@ class DatasetError(Evio2ArrowError):
     """A dataset cannot be read or written as asked."""
 
 
+class QueryError(Evio2ArrowError):
+    """DuckDB refused a query, or could not finish it."""
+
+
 class UsageError(Evio2ArrowError, ValueError):
     """An argument makes no sense."""
 
 
-class NotInDataError(Evio2ArrowError, LookupError):
+class NotInDataError(Evio2ArrowError, KeyError):
     """The run, ROC, port, channel or frame asked for does not exist."""
+
+    __str__ = Exception.__str__  # KeyError would put the message in quotes
 
 
 class MissingExtraError(Evio2ArrowError, ImportError):

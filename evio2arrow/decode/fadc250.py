@@ -66,9 +66,7 @@ class Hits:
         payloads, swapped = self.payloads, self._words.byteswap()
         per_bank = [payloads.sizes]
         per_bank += [
-            sum_runs(bits.read(way), self.offsets)
-            for way in (self._words, swapped)
-            for bits in (FLAG, CHARGE)
+            sum_runs(bits.read(way), self.offsets) for way in (self._words, swapped) for bits in (FLAG, CHARGE)
         ]
         evidence = np.array([sum_by(payloads.frame_index, sums, len(self.is_swapped)) for sums in per_bank])
         self.is_swapped = _judge(evidence, _judge(evidence.sum(axis=1), np.array(usually_swapped)))
@@ -79,9 +77,7 @@ class Hits:
 
     def batch(self, start: int, stop: int) -> pa.RecordBatch:
         banks, _, sizes = clip_runs(self.offsets, start, stop)
-        return to_batch(
-            schema.HITS, self.payloads.columns(banks, sizes) | unpack_hits(self._words[start:stop])
-        )
+        return to_batch(schema.HITS, self.payloads.columns(banks, sizes) | unpack_hits(self._words[start:stop]))
 
 
 def row_groups(all_hits: list[Hits]) -> Iterator[pa.Table]:

@@ -43,7 +43,8 @@ def _same_time(tree: Tree, frame: Array, timestamp: Array) -> Array:
 
 
 def stream_codes(tree: Tree) -> Array:
-    return w.TAG.read(tree.roc_header) * schema.STREAMS_PER_ROC + w.STREAM_MASK.read(tree.roc_header)
+    codes: Array = w.TAG.read(tree.roc_header) * schema.STREAMS_PER_ROC + w.STREAM_MASK.read(tree.roc_header)
+    return codes
 
 
 def live_rocs(tree: Tree) -> Array:
@@ -58,14 +59,10 @@ def report_frames(tree: Tree, clock: Clock, is_live: Array, report: Reporter) ->
     has_error = (tag == w.FRAME_WITH_ERROR) | (w.TAG.read(info.header) == w.FRAME_INFO_WITH_ERROR)
     has_error |= w.ERROR_BIT.read(tree.frame_header | info.header) > 0
     is_blank = np.bincount(tree.roc_frame, minlength=len(tag)) == 0
-    report.frames(
-        "frame_error_flag", "the frame builder marked the frame with an error", has_error & ~is_blank
-    )
+    report.frames("frame_error_flag", "the frame builder marked the frame with an error", has_error & ~is_blank)
     is_missing = (tag == w.MISSING_FRAME) | (has_error & is_blank)
     report.frames("frame_marked_missing", "the frame builder marked the frame as missing", is_missing)
-    report.frames(
-        "bad_sib", "the ROC banks contradict the stream info; their time is used", clock.is_from_rocs
-    )
+    report.frames("bad_sib", "the ROC banks contradict the stream info; their time is used", clock.is_from_rocs)
     report.frames("bad_ais", "the aggregation info segment is empty or malformed", _has_bad_ais(tree))
     differs = tree.roc_info.has_clock & ~_same_time(tree, clock.frame, clock.timestamp)
     report.rocs("roc_clock_mismatch", "the ROC's frame number or timestamp is not the frame's", differs)
@@ -90,9 +87,7 @@ def _count_ais(tree: Tree) -> tuple[Array, Array]:
 def live_streams(tree: Tree, is_live: Array) -> pa.ListArray:
     keys = distinct((tree.roc_frame << 32 | stream_codes(tree))[is_live])
     offsets = offsets_of(np.bincount(keys >> 32, minlength=len(tree.frame_header)))
-    return pa.ListArray.from_arrays(
-        to_arrow(offsets, pa.int32()), to_arrow(keys & 0xFFFFFFFF, schema.ADDRESS)
-    )
+    return pa.ListArray.from_arrays(to_arrow(offsets, pa.int32()), to_arrow(keys & 0xFFFFFFFF, schema.ADDRESS))
 
 
 def frames_table(tree: Tree, clock: Clock, streams: pa.ListArray, is_fadc: Array) -> pa.RecordBatch:

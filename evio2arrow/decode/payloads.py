@@ -12,7 +12,7 @@ from evio2arrow.decode.frames import Clock
 from evio2arrow.evio import words as w
 from evio2arrow.evio.tree import Tree
 
-MIN_GROUP_ROWS, MAX_GROUP_ROWS = 1 << 17, 3 << 19
+MIN_GROUP_ROWS, MAX_GROUP_ROWS = 1 << 19, 3 << 19  # each has its own dictionaries, of 50 kB
 
 Piece = tuple[int, int, int]  # of which payloads, and its first and last row there
 
@@ -40,9 +40,7 @@ class Payloads:
         return repeat({name: values[banks] for name, values in self._columns.items()}, n_rows)
 
 
-def plan_row_groups(
-    sources: list[tuple[Payloads, Array]], max_rows: int = MAX_GROUP_ROWS
-) -> Iterator[list[Piece]]:
+def plan_row_groups(sources: list[tuple[Payloads, Array]], max_rows: int = MAX_GROUP_ROWS) -> Iterator[list[Piece]]:
     """Cuts between ROCs, but joins small ones and divides large ones. Each source comes with its banks' row offsets."""
     rocs = distinct(np.concatenate([payloads.roc for payloads, _ in sources]))
     ends = np.array([offsets[payloads.roc.searchsorted(rocs, "right")] for payloads, offsets in sources])
@@ -50,9 +48,7 @@ def plan_row_groups(
     for index, n_rows in enumerate(ends.sum(axis=0).tolist()):
         if n_rows - n_done >= MIN_GROUP_ROWS or (n_rows > n_done and index == len(rocs) - 1):
             stops = ends[:, index].tolist()
-            yield from _divide(
-                list(zip(range(len(sources)), starts, stops, strict=True)), n_rows - n_done, max_rows
-            )
+            yield from _divide(list(zip(range(len(sources)), starts, stops, strict=True)), n_rows - n_done, max_rows)
             starts, n_done = stops, n_rows
 
 

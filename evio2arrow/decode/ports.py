@@ -27,7 +27,7 @@ def foreign_crates(tree: Tree) -> dict[int, int]:
 
 def bank_modules(tree: Tree, known_foreign: Mapping[int, int]) -> Array:
     """An unmapped bank is an fADC250's, as real VTP frames need, unless its crate is known to hold none."""
-    module = w.MAP_MODULE.read(tree.bank_entry)
+    module: Array = w.MAP_MODULE.read(tree.bank_entry)
     unmapped = np.flatnonzero(tree.bank_entry == NOT_MAPPED)
     if len(unmapped):
         by_roc = np.full(w.TAG.max + 1, schema.FADC250)

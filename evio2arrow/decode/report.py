@@ -26,16 +26,12 @@ class Reporter:
         bank = np.flatnonzero(counts)
         self.ports(name, message, self._tree.bank_roc[bank], self._tree.bank_port[bank], counts[bank])
 
-    def ports(
-        self, name: str, message: str, roc: Array, port: Array | None, counts: Array | None = None
-    ) -> None:
+    def ports(self, name: str, message: str, roc: Array, port: Array | None, counts: Array | None = None) -> None:
         header = self._tree.roc_header[roc]
         address = [w.TAG.read(header), w.STREAM_MASK.read(header), *([] if port is None else [port])]
         self._add(name, message, self._tree.roc_frame[roc], np.array(address), counts)
 
-    def _add(
-        self, name: str, message: str, frame: Array, address: Array, counts: Array | None = None
-    ) -> None:
+    def _add(self, name: str, message: str, frame: Array, address: Array, counts: Array | None = None) -> None:
         if not len(frame):
             return
         counts = np.ones(len(frame), np.int64) if counts is None else counts.astype(np.int64)
@@ -43,9 +39,7 @@ class Reporter:
         rest = np.argsort(key[MAX_SINGLE_ROWS:], kind="stable") + MAX_SINGLE_ROWS
         firsts = run_starts(key[rest])
         rows = np.concatenate([np.arange(min(len(frame), MAX_SINGLE_ROWS)), rest[firsts]])
-        totals = np.concatenate(
-            [counts[:MAX_SINGLE_ROWS], sum_runs(counts[rest], np.append(firsts, len(rest)))]
-        )
+        totals = np.concatenate([counts[:MAX_SINGLE_ROWS], sum_runs(counts[rest], np.append(firsts, len(rest)))])
         for row, total in zip(rows.tolist(), totals.tolist(), strict=True):
             place = int(self._tree.frames.byte_offset[frame[row]]), None, int(self._frame_numbers[frame[row]])
             finding = Finding(name, "warning", message, *place, *address[:, row].tolist())

@@ -55,22 +55,16 @@ class PartDecoder:
         report = Reporter(tree, clock.frame, self._findings)
         report_frames(tree, clock, is_live, report)
         report_ports(tree, report)
-        hits = Hits(
-            tree, Payloads(tree, clock, module == schema.FADC250), self._traits.hits_are_swapped, report
-        )
+        hits = Hits(tree, Payloads(tree, clock, module == schema.FADC250), self._traits.hits_are_swapped, report)
         streams = live_streams(tree, is_live)
         self._ports.add(tree, module, hits.n_flag_words, to_numpy(streams.values))
         yield "frames", self._counted(frames_table(tree, clock, streams, module == schema.FADC250))
         if "dcrb_hits" in self._tables:
-            batches = dcrb.batches(
-                tree, Payloads(tree, clock, module == schema.DCRB), hits.is_swapped, report
-            )
+            batches = dcrb.batches(tree, Payloads(tree, clock, module == schema.DCRB), hits.is_swapped, report)
             yield from (("dcrb_hits", batch) for batch in batches)
         if "hits" in self._tables:
             self._waiting.append(hits)
-            n_hits, n_banks = np.sum(
-                [(hits.offsets[-1], len(hits.offsets)) for hits in self._waiting], axis=0
-            )
+            n_hits, n_banks = np.sum([(hits.offsets[-1], len(hits.offsets)) for hits in self._waiting], axis=0)
             if n_hits > MAX_WAITING_HITS or n_banks > MAX_WAITING_BANKS:
                 yield from self._release_hits()
 

@@ -42,9 +42,7 @@ def _frame_key(tree: Any) -> str:
     return keys[0]
 
 
-def _arrays(
-    nodes: dict[str, ArrayNode], blocks: list[bytes | memoryview], budget: Budget
-) -> dict[str, Array]:
+def _arrays(nodes: dict[str, ArrayNode], blocks: list[bytes | memoryview], budget: Budget) -> dict[str, Array]:
     unused = dict(enumerate(blocks))
     arrays = {}
     for key, node in nodes.items():
@@ -74,9 +72,7 @@ def _from_block(node: ArrayNode, block: bytes | memoryview, dtype: np.dtype, sha
     order: Any = choice(node.get("byteorder"), checked.BYTE_ORDERS, "'byteorder'")
     offset, n_items = entry(node, "offset", int, 0), math.prod(shape)
     if offset < 0 or offset + n_items * dtype.itemsize != len(block):
-        raise InputError(
-            f"{dtype} of shape {shape} at offset {offset} does not fill its {len(block):,} bytes"
-        )
+        raise InputError(f"{dtype} of shape {shape} at offset {offset} does not fill its {len(block):,} bytes")
     row_major = checked.c_strides(shape, dtype.itemsize)
     if n_items and node.get("strides", row_major) != row_major:
         raise InputError(f"strides are {shown(node['strides'])}; only row-major {row_major} is supported")

@@ -24,13 +24,9 @@ def decompress(stored: bytes | memoryview, n_bytes: int) -> bytes:
         raise InputError(f"cut short: {len(stored)} bytes cannot hold a Blosc header")
     n_decoded, n_stored = _SIZES.unpack_from(stored)
     if n_stored != len(stored):
-        raise InputError(
-            f"the Blosc header declares {n_stored:,} stored bytes, but {len(stored):,} are there"
-        )
+        raise InputError(f"the Blosc header declares {n_stored:,} stored bytes, but {len(stored):,} are there")
     if n_decoded != n_bytes or n_decoded > MAX_BYTES:
-        raise InputError(
-            f"the Blosc header declares {n_decoded:,} decoded bytes, where {n_bytes:,} are expected"
-        )
+        raise InputError(f"the Blosc header declares {n_decoded:,} decoded bytes, where {n_bytes:,} are expected")
     try:
         decoded: bytes = blosc.decompress(stored) if n_bytes else b""
     except RuntimeError as error:

@@ -101,9 +101,7 @@ class ChordFrame(_Common):
     def _check_dims(self) -> None:
         names = _list("dim_names", self.dim_names, str)
         if len(names) != self.data.ndim or len(set(names) - {""}) != len(names):
-            raise UsageError(
-                f"Shape {self.data.shape} needs {self.data.ndim} different dim_names, not {names}."
-            )
+            raise UsageError(f"Shape {self.data.shape} needs {self.data.ndim} different dim_names, not {names}.")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -109,9 +109,7 @@ def _frame(path: Path, contents: Contents) -> tuple[int, list[str]]:
             raise InputError("only its name gives a store's frame. Name it <prefix>.<8 digits>.zarr")
         return name.counter, []
     if name is not None and name.counter != contents.frame:
-        return contents.frame, [
-            f"The file is named for frame {name.counter}, but holds frame {contents.frame}."
-        ]
+        return contents.frame, [f"The file is named for frame {name.counter}, but holds frame {contents.frame}."]
     return contents.frame, []
 
 
@@ -151,11 +149,7 @@ def _dim_names(contents: Contents, key: str) -> tuple[str, ...]:
         return _N2_DIMS[key]
     if names is None:
         names = [None] * n_dims
-    if (
-        not isinstance(names, list)
-        or len(names) != n_dims
-        or not all(isinstance(n, str | None) for n in names)
-    ):
+    if not isinstance(names, list) or len(names) != n_dims or not all(isinstance(n, str | None) for n in names):
         raise InputError(f"array {shown(key)}: has {n_dims} dimensions, but their names are {shown(names)}")
     return tuple(name or f"dim_{axis}" for axis, name in enumerate(names))
 

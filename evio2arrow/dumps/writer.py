@@ -115,9 +115,7 @@ class DumpWriter:
     def write(self, frame: Frame) -> Path | None:
         """Consume one frame and return its dump, or None with `skip_writing`."""
         if self.done:
-            raise UsageError(
-                f"This writer has taken its max_frames of {self.max_frames}. Stop when it is done."
-            )
+            raise UsageError(f"This writer has taken its max_frames of {self.max_frames}. Stop when it is done.")
         path = self._write(frame, self.n_frames)
         self.n_frames += 1
         return path

@@ -14,9 +14,7 @@ from evio2arrow.dumps.checked import BYTE_ORDERS, DTYPES, WRITER, choice, entry,
 from evio2arrow.errors import InputError
 
 _SEPARATORS = {"/": "/", ".": "."}
-_V2_DTYPES = {
-    order + dtype.str[1:]: np.dtype(order + dtype.str[1:]) for dtype in DTYPES.values() for order in "<>|"
-}
+_V2_DTYPES = {order + dtype.str[1:]: np.dtype(order + dtype.str[1:]) for dtype in DTYPES.values() for order in "<>|"}
 
 
 @dataclass(frozen=True)

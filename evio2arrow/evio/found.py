@@ -76,9 +76,7 @@ class Found:
             if finding.name == "truncated_tail":
                 return  # the record as a whole reports it
             lost = f" ({finding.n_bytes:,} unpacked bytes)" if finding.n_bytes else ""
-            finding = finding._replace(
-                message=finding.message + lost, byte_offset=self._record_offset, n_bytes=None
-            )
+            finding = finding._replace(message=finding.message + lost, byte_offset=self._record_offset, n_bytes=None)
         self.findings.add(finding)
 
     def add_event(self, tag: int, contents: tuple[int, ...]) -> None:
@@ -124,8 +122,7 @@ class Found:
             words = np.concatenate([np.empty(0, np.uint32), *views], dtype=np.uint32)
         firsts = offsets_of(np.array([len(view) for view in views], np.int64))
         starts = [
-            (np.array(s.starts) - s.starts[0]) // 4 + first
-            for s, first in zip(self._stretches, firsts, strict=False)
+            (np.array(s.starts) - s.starts[0]) // 4 + first for s, first in zip(self._stretches, firsts, strict=False)
         ]
         faults = np.zeros((len(self._byte_offsets), 2), np.int64)
         for index, counts in self._faults.items():

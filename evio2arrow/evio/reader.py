@@ -24,9 +24,7 @@ class PartReader:
         self._read, self._size, self._end = read, size, end
         self._scan = Scan()
         self._open_window(begin if start is None else start)
-        self.start = self.stop = (
-            start if start is not None else guess_start(self._window, begin) if begin else 0
-        )
+        self.start = self.stop = start if start is not None else guess_start(self._window, begin) if begin else 0
         next(self._window.landmarks(self.start, self.start + 1), None)  # a frame gives the byte order too
         self.findings = Findings()
         self.counts: Counter[str] = Counter()
@@ -68,9 +66,7 @@ class PartReader:
             damaged.update(news)
 
     def _take_notes(self, found: Found, tree: Tree) -> None:
-        for tag, n_frames in enumerate(
-            np.bincount(w.TAG.read(tree.frame_header) - w.FRAME).tolist(), w.FRAME
-        ):
+        for tag, n_frames in enumerate(np.bincount(w.TAG.read(tree.frame_header) - w.FRAME).tolist(), w.FRAME):
             found.count_tag(tag, n_frames)
         self.counts += found.counts
         self.findings.extend(found.findings)

@@ -4,6 +4,7 @@ Lengths are followed for as long as they lead to the start of something, so the 
 intact bank are never searched. A payload bank is kept only where both of its ends are sure.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -140,9 +141,7 @@ class Salvage:
         """A ROC bank with no readable stream info bank, known only by its lengths."""
         end, header = self._window.bank(at)
         is_inside = self.declared_end is not None and at + 8 <= end <= min(self.declared_end, self._limit)
-        return (
-            is_inside and w.is_roc(header) and not self._window.roc_at(at) and self._follows_roc(end, False)
-        )
+        return is_inside and w.is_roc(header) and not self._window.roc_at(at) and self._follows_roc(end, False)
 
     def _follows_roc(self, at: int, or_plain_roc: bool = True) -> bool:
         if at == self.declared_end or self._window.roc_at(at) or self._window.event_starts_at(at):
@@ -230,11 +229,7 @@ class Salvage:
             for index in np.flatnonzero(w.is_typical_payload(headers)).tolist():
                 at = start + 4 * index
                 is_mapped = not roc.modules or w.TAG.read(int(headers[index])) in roc.modules
-                if (
-                    is_mapped
-                    and self._window.bank(at)[0] <= end
-                    and self._is_next_payload(roc, at, roc.payloads)
-                ):
+                if is_mapped and self._window.bank(at)[0] <= end and self._is_next_payload(roc, at, roc.payloads):
                     return at
         return end
 
@@ -251,14 +246,10 @@ class Salvage:
                 words = self._window.words(last.start + 8, last.end)
                 if len(words) and not roc.modules.get(last.port) and (not words[-1] or words.max() >> 31):
                     roc.payloads.pop()
-                    self._skip(
-                        last.start, last.end, "the damage after this bank begins in it", roc, last.port
-                    )
+                    self._skip(last.start, last.end, "the damage after this bank begins in it", roc, last.port)
 
     def _skip(self, start: int, end: int, why: str, roc: _Roc | None = None, port: int | None = None) -> int:
-        self.faults.append(
-            Finding("skipped_bytes", "error", why, start, end - start, None, *_address(roc), port)
-        )
+        self.faults.append(Finding("skipped_bytes", "error", why, start, end - start, None, *_address(roc), port))
         return end
 
     def _warn(self, name: str, at: int, message: str, roc: _Roc | None = None) -> None:
@@ -269,6 +260,6 @@ def _address(roc: _Roc | None) -> tuple[int | None, int | None]:
     return (w.TAG.read(roc.header), w.STREAM_MASK.read(roc.header)) if roc else (None, None)
 
 
-def _bank(header: int, contents: list[Array | list[int]] | list[Array]) -> Array:
+def _bank(header: int, contents: Sequence[Array | list[int]]) -> Array:
     parts = [np.asarray(part, np.uint32) for part in contents]
     return np.concatenate([np.array([1 + sum(map(len, parts)), header], np.uint32), *parts])

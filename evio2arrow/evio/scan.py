@@ -66,9 +66,7 @@ class Scan:
         return at
 
     def _read_events(self, at: int, limit: int) -> int:
-        return (
-            self._take_frames(at, limit) or self._salvage(at) or self._take_event(at) or self._skip(at, limit)
-        )
+        return self._take_frames(at, limit) or self._salvage(at) or self._take_event(at) or self._skip(at, limit)
 
     def _open_record(self, at: int, header: Header) -> int:
         window, found = self._window, self._found
@@ -100,9 +98,7 @@ class Scan:
         if header.kind == "trailer":
             is_whole = is_whole and end <= body + header.preamble_bytes and header.n_events == 0
         return (
-            end
-            if is_whole and (end == body or self._is_boundary(end) or not self._holds_frames(body, end))
-            else body
+            end if is_whole and (end == body or self._is_boundary(end) or not self._holds_frames(body, end)) else body
         )
 
     def _is_boundary(self, at: int) -> bool:
@@ -125,9 +121,7 @@ class Scan:
         elif n_bytes != header.n_bytes:
             self._warn("bad_record_length", f"a record declares {header.n_bytes:,} bytes and has {n_bytes:,}")
         elif n_events != header.n_events:
-            self._warn(
-                "bad_event_count", f"a record declares {header.n_events:,} events and has {n_events:,}"
-            )
+            self._warn("bad_event_count", f"a record declares {header.n_events:,} events and has {n_events:,}")
 
     def _read_compressed(self, body: int, end: int, header: Header) -> int:
         window = self._window
@@ -229,17 +223,13 @@ class Scan:
             return None
         frame = Salvage(window, at)
         if frame.declared_end is None:
-            frame.faults.append(
-                Finding("bad_frame_header", "warning", "ROC banks without their frame", at, 0)
-            )
+            frame.faults.append(Finding("bad_frame_header", "warning", "ROC banks without their frame", at, 0))
         elif not window.event_starts_at(frame.declared_end) or frame.declared_end > frame.end:
             cut = self._cut_inside(frame.end, frame.declared_end)
             if cut is not None:
                 return self._cut(at, cut)
         if frame.frame is None:
-            self._damage(
-                Finding("skipped_bytes", "error", "a frame with no frame number", at, frame.end - at)
-            )
+            self._damage(Finding("skipped_bytes", "error", "a frame with no frame number", at, frame.end - at))
         else:
             self._record_is_damaged |= bool(frame.faults)
             self._found.add_rebuilt(frame.words(), at, [f._replace(frame=frame.frame) for f in frame.faults])
@@ -267,9 +257,7 @@ class Scan:
         window.order = found_order
         if is_cut and self._is_boundary(end):
             return self._cut(at, end)
-        self._damage(
-            Finding("skipped_bytes", "error", "no record, frame or bank could be read", at, end - at)
-        )
+        self._damage(Finding("skipped_bytes", "error", "no record, frame or bank could be read", at, end - at))
         return end
 
     def _could_start_header(self, at: int, end: int) -> bool:
@@ -288,9 +276,7 @@ class Scan:
             self._damage(Finding("truncated_tail", "info", f"the file ends in {message}", start, end - start))
         else:
             message = f"{message} is followed by other data"
-            self._damage(
-                Finding("cut_record", "error" if end > start else "warning", message, start, end - start)
-            )
+            self._damage(Finding("cut_record", "error" if end > start else "warning", message, start, end - start))
         return end
 
     def _damage(self, finding: Finding) -> None:

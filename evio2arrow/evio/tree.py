@@ -114,13 +114,12 @@ class Tree:
         info_end = start + 2
         info_end[banks.parent[is_info]] += words[banks.start[is_info]].astype(np.int64) + 1
         self.frame_info = _info_banks(words, start + 2, info_end, w.FRAME_CLOCK, w.AGGREGATION_INFO)
-        self.is_damaged |= (
-            banks.is_broken | ~w.is_frame_info(self.frame_info.header) | ~self.frame_info.has_clock
-        )
+        self.is_damaged |= banks.is_broken | ~w.is_frame_info(self.frame_info.header) | ~self.frame_info.has_clock
         # Segments that do not add up may be ROC banks, swallowed by a wrong length.
         self.is_damaged |= self.frame_info.is_malformed
         self.roc_frame = banks.parent[~is_info]
-        return banks.start[~is_info]
+        roc_starts: Array = banks.start[~is_info]
+        return roc_starts
 
     def _walk_rocs(self, start: Array) -> None:
         words = self.words
@@ -141,9 +140,7 @@ class Tree:
         """Both halves of each word are entries, in either order, and port 0 is padding."""
         payload_map = self.roc_info.contents
         roc, at = spread(payload_map.start, np.maximum(payload_map.size, 0))
-        self.map_entry = np.full(
-            (len(self.roc_frame), N_PORTS), NOT_MAPPED, np.uint16
-        )  # by ROC bank and port
+        self.map_entry = np.full((len(self.roc_frame), N_PORTS), NOT_MAPPED, np.uint16)  # by ROC bank and port
         map_words = self.words[at]
         for half in (map_words & 0xFFFF, map_words >> 16):
             self.map_entry[roc, w.MAP_PORT.read(half)] = half

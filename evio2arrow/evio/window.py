@@ -120,13 +120,11 @@ class Window:
     def next_header(self, start: int, stop: int) -> int | None:
         """Faster than `landmarks`. In either byte order, the magic word's outer bytes give C0 and its inner DB."""
         for first in range(start, min(stop, self.size), SEARCH_BYTES):
-            data = np.frombuffer(self.view(first, first + SEARCH_BYTES + MAX_HEADER_BYTES), np.uint8)[
-                MAGIC_OFFSET:
-            ]
+            data = np.frombuffer(self.view(first, first + SEARCH_BYTES + MAX_HEADER_BYTES), np.uint8)[MAGIC_OFFSET:]
             ends = np.flatnonzero(data[:-3] ^ data[3:] == 0xC0)
             for at in ends[data[ends + 1] ^ data[ends + 2] == 0xDB].tolist():
                 if first + at < stop and self.header_at(first + at):
-                    return first + at
+                    return int(first + at)
         return None
 
     def _candidates(self, chunk: int) -> list[tuple[int, str]]:

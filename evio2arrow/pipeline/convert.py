@@ -9,11 +9,13 @@ from typing import Literal, NamedTuple
 from evio2arrow.errors import DatasetError, Evio2ArrowError, InputError, UsageError
 from evio2arrow.pipeline.inputs import Inputs
 from evio2arrow.pipeline.job import Job
-from evio2arrow.pipeline.schedule import Progress, Task, count_workers, executor_or_threads, run_in_order
+from evio2arrow.pipeline.part import describe_damage
+from evio2arrow.pipeline.schedule import Task, run_in_order
 from evio2arrow.store import layout
 from evio2arrow.store.catalog import refuse_foreign_output
 from evio2arrow.store.location import Local, Location, describe
 from evio2arrow.store.manifest import Manifest
+from evio2arrow.workers import Progress, count_workers, executor_or_threads
 
 
 class Outcome(NamedTuple):
@@ -28,15 +30,21 @@ class Conversion:
     empty_files: list[str]
     outcomes: list[Outcome] = field(default_factory=list)
 
+    @property
+    def remarks(self) -> list[str]:
+        damage = (describe_damage(outcome.manifest) for outcome in self.outcomes)
+        return [
+            *(f"{file} is empty and was passed over." for file in self.empty_files),
+            *filter(None, damage),
+        ]
+
     def total(self, count: str) -> int:
         return sum(outcome.manifest.counts[count] for outcome in self.outcomes)
 
 
 def default_output(places: list[Location], inputs: Inputs) -> Location:
     """In the current folder, as raw data often sits on a read-only disk."""
-    if len(places) == 1 and any(
-        source.location.parent.address == places[0].address for source in inputs.usable
-    ):
+    if len(places) == 1 and any(source.location.parent.address == places[0].address for source in inputs.usable):
         return Local(f"{places[0].name}.parquet")
     runs = {source.run for source in inputs.usable}
     return Local(f"run{runs.pop()}.parquet" if len(runs) == 1 else "runs.parquet")
@@ -118,9 +126,7 @@ class _Runner:
             tasks, name = [], (job.input.run, job.input.name)
             with self._reporting(job):
                 if name in names and self._overwrite:
-                    raise InputError(
-                        f"{job.input.location} has the name and run of another input; rename one."
-                    )
+                    raise InputError(f"{job.input.location} has the name and run of another input; rename one.")
                 if name in names:
                     self._put_off.append(job)
                     continue

@@ -16,7 +16,7 @@ from evio2arrow.store.location import Location, describe
 from evio2arrow.store.manifest import Receipt, new_digest, total_counts
 
 # Large parts make few files and long row groups. A small file is still cut in a few, to use the cores.
-MIN_PART_BYTES, MAX_PART_BYTES = 8 << 20, 128 << 20
+MIN_PART_BYTES, MAX_PART_BYTES = 16 << 20, 128 << 20
 SAMPLE_RECORDS, SAMPLE_BYTES = 8, 1 << 20
 END_MARGIN_BYTES = 4096  # a scan looks a little past where it stops
 
@@ -49,6 +49,7 @@ class EvioInput:
     stamp: str
     run: int = 0
     kind: str = "evio"
+    needs_frames: bool = True
     traits: FileTraits = field(default_factory=FileTraits)
     extent: int = field(init=False)
 
@@ -59,13 +60,9 @@ class EvioInput:
         try:
             data = self.location.read(start, stop)
         except OSError as error:
-            raise InputError(
-                f"{self.location} cannot be read at byte {start:,}: {describe(error)}."
-            ) from None
+            raise InputError(f"{self.location} cannot be read at byte {start:,}: {describe(error)}.") from None
         if len(data) < stop - start:
-            raise InputError(
-                f"{self.location} ends at byte {start + len(data):,}; it had {self.n_bytes:,} at first."
-            )
+            raise InputError(f"{self.location} ends at byte {start + len(data):,}; it had {self.n_bytes:,} at first.")
         return data
 
     def _reader(self, begin: int, end: int, start: int | None = None) -> PartReader:
@@ -141,7 +138,7 @@ class EvioInput:
         return findings
 
     def _refuse_frameless(self, counts: Counter[str]) -> None:
-        if counts["events"] > counts["control_events"] and self.extent == self.n_bytes:
+        if self.needs_frames and counts["events"] > counts["control_events"] and self.extent == self.n_bytes:
             raise InputError(
                 f"{self.location} has {counts['events']:,} events and no streaming frames: "
                 "it holds triggered or other data."

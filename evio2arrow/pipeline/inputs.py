@@ -10,7 +10,7 @@ from evio2arrow.evio.identify import HEAD_BYTES, has_magic, why_refused
 from evio2arrow.pipeline.evio_input import EvioInput
 from evio2arrow.pipeline.part import Input
 from evio2arrow.store.catalog import is_dataset
-from evio2arrow.store.location import Entry, Location, describe
+from evio2arrow.store.location import Entry, Location, describe, printable
 
 MAX_RUN = 2**63 - 1
 
@@ -66,9 +66,7 @@ class _Finder:
     def _add_folder(self, folder: Location) -> None:
         if is_dataset(folder):
             raise InputError(f"{folder} is a dataset, not raw data.")
-        listed = [
-            name for name in sorted(folder.names(), key=names.natural_order) if not name.startswith(".")
-        ]
+        listed = [name for name in sorted(folder.names(), key=names.natural_order) if not name.startswith(".")]
         if not sum(self.add(folder / name, is_named=False) for name in listed):
             raise InputError(f"{folder} holds no EVIO files." if listed else f"{folder} is empty.")
 
@@ -116,8 +114,3 @@ def _prestart_run(file: Location) -> int | None:
     if entry is None or entry.is_folder:
         return None
     return EvioInput(file, file.name, entry.size, entry.stamp).prestart_run()
-
-
-def printable(name: str) -> str:
-    """A file's name may be in no encoding at all, and a column must be UTF-8."""
-    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")

@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from evio2arrow import schema
 from evio2arrow.errors import DatasetError
-from evio2arrow.pipeline.part import Input, Part, join_parts, shift_events, write_part
+from evio2arrow.pipeline.part import Input, Part, join_parts, manifest_of, shift_events, write_part
 from evio2arrow.pipeline.schedule import Task
 from evio2arrow.store import parquet
-from evio2arrow.store.location import Local, Location
+from evio2arrow.store.location import Location
 from evio2arrow.store.manifest import Manifest, Receipt, read_manifest
 from evio2arrow.store.staging import SmallTables, Staging, is_whole, staging_for
 
@@ -21,9 +21,7 @@ GROUP_ROWS = 1 << 17  # of a small table
 
 
 class Job:
-    def __init__(
-        self, source: Input, root: Location, dcrb: bool, overwrite: bool, executor: Executor
-    ) -> None:
+    def __init__(self, source: Input, root: Location, dcrb: bool, overwrite: bool, executor: Executor) -> None:
         self.input, self.staging = source, staging_for(root, source.run, source.name)
         self._tables = frozenset(HIT_TABLES if dcrb and source.kind == "evio" else ["hits"])
         self._overwrite, self._executor = overwrite, executor
@@ -48,9 +46,7 @@ class Job:
             held = source.describe(0, earlier.extent)
             difference = f"{source.name} up to {held}, and this conversion would stop sooner (--records)"
         else:
-            difference = (
-                f"another {source.name}: that one had {earlier.source_bytes:,} bytes, and {source.location} "
-            )
+            difference = f"another {source.name}: that one had {earlier.source_bytes:,} bytes, and {source.location} "
             if source.extent < earlier.extent:
                 difference += f"has only {source.n_bytes:,}"
             elif changed := self._changed(earlier.parts):
@@ -85,17 +81,13 @@ class Job:
                 self.staging.save_notes(receipt, tables)
                 kept[receipt.index] = receipt
         work = partial(_write, self.staging, os.uname().nodename)
-        return [
-            Task(part, work, (kept[part.index], None) if part.index in kept else None) for part in self.parts
-        ]
+        return [Task(part, work, (kept[part.index], None) if part.index in kept else None) for part in self.parts]
 
     def _fits(self, receipt: Receipt) -> bool:
         if receipt.index >= len(self.parts):
             return False
         part = self.parts[receipt.index]
-        saw_other_end = receipt.stop > self.input.extent or (
-            receipt.saw_end and receipt.stop != self.input.extent
-        )
+        saw_other_end = receipt.stop > self.input.extent or (receipt.saw_end and receipt.stop != self.input.extent)
         return (receipt.begin, receipt.end, receipt.options) == (
             part.begin,
             part.end,
@@ -108,13 +100,9 @@ class Job:
         if not all(is_whole(self.staging.published(file.table), file) for file in small):
             return
         pieces = [
-            (file.table, parquet.decode((self.staging.published(file.table) / file.name).read()))
-            for file in small
+            (file.table, parquet.decode((self.staging.published(file.table) / file.name).read())) for file in small
         ]
-        rest = {
-            name: pa.concat_tables(rows for table, rows in pieces if table == name)
-            for name in schema.SMALL_TABLES
-        }
+        rest = {name: pa.concat_tables(rows for table, rows in pieces if table == name) for name in schema.SMALL_TABLES}
         for receipt in manifest.parts:
             tables = {name: rest[name].slice(0, n_rows) for name, n_rows in receipt.n_rows.items()}
             rest = {name: rest[name].slice(n_rows) for name, n_rows in receipt.n_rows.items()}
@@ -127,21 +115,11 @@ class Job:
         self.receipts.append(receipt)
 
     def commit(self) -> Manifest:
-        source = self.input
-        conclusion = source.conclude(self.receipts)
-        where = source.location.address if isinstance(source.location, Local) else str(source.location)
-        manifest = Manifest(
-            source.kind, source.run, source.name, where, source.n_bytes, source.extent, self.receipts
-        )
+        conclusion, manifest = self.input.conclude(self.receipts), manifest_of(self.input, self.receipts)
         notes = (self.staging.load_notes(receipt.index) for receipt in self.receipts)
         # A glob that matches nothing raises, so every table has at least a file with no rows.
-        empty = [
-            (name, pa.Table.from_batches([], HIT_TABLES[name]))
-            for name in sorted(self._tables - manifest.tables)
-        ]
-        manifest.own_files = self.staging.store(
-            "part-00000", _regrouped(join_parts(notes, conclusion), empty)
-        )
+        empty = [(name, pa.Table.from_batches([], HIT_TABLES[name])) for name in sorted(self._tables - manifest.tables)]
+        manifest.own_files = self.staging.store("part-00000", _regrouped(join_parts(notes, conclusion), empty))
         self.staging.commit(manifest)
         return manifest
 

@@ -11,8 +11,8 @@ from evio2arrow import schema
 from evio2arrow.arrays import rows_to_batch, to_arrow, to_numpy
 from evio2arrow.errors import DatasetError
 from evio2arrow.findings import Finding
-from evio2arrow.store.location import Location
-from evio2arrow.store.manifest import Receipt
+from evio2arrow.store.location import Local, Location, printable
+from evio2arrow.store.manifest import Manifest, Receipt
 from evio2arrow.store.staging import SmallTables, Staging
 
 Rows = Iterator[tuple[str, pa.RecordBatch | pa.Table]]
@@ -71,16 +71,30 @@ def read_part(part: Part, receipt: Receipt, small: SmallTables) -> Rows:
 
 
 def new_receipt(part: Part) -> Receipt:
-    return Receipt(
-        part.index, part.begin, part.end, part.begin, part.end, stamp=part.input.stamp, options=part.options
-    )
+    return Receipt(part.index, part.begin, part.end, part.begin, part.end, stamp=part.input.stamp, options=part.options)
+
+
+def manifest_of(source: Input, receipts: list[Receipt]) -> Manifest:
+    where = printable(source.location.address) if isinstance(source.location, Local) else str(source.location)
+    return Manifest(source.kind, source.run, source.name, where, source.n_bytes, source.extent, receipts)
+
+
+def describe_damage(manifest: Manifest) -> str | None:
+    """What a user must be told of an input even without asking."""
+    counts = manifest.counts
+    if n_places := counts["error_findings"]:
+        skipped = (
+            f"{counts['skipped_bytes']:,} bytes were skipped" if counts["skipped_bytes"] else "some data was skipped"
+        )
+        return f"{manifest.name} is damaged in {n_places:,} place(s): {skipped}. `evio2arrow check` lists them."
+    if counts["non_fadc_words"] and not counts["hits"]:
+        return f"{manifest.name} gives no fADC250 hits: all its ports with data are mapped to other modules."
+    return None
 
 
 def write_part(staging: Staging, part: Part) -> Receipt:
     if not staging.work.names():
-        raise DatasetError(
-            f"A worker cannot see {staging.root}. All workers need the dataset under the same path."
-        )
+        raise DatasetError(f"A worker cannot see {staging.root}. All workers need the dataset under the same path.")
     receipt, small = new_receipt(part), SmallTables()
     receipt.files = staging.store(f"part-{part.index:05d}", read_part(part, receipt, small))
     staging.save_notes(receipt, small)
@@ -100,9 +114,7 @@ def join_parts(
 
 def shift_events(frames: pa.Table, n_events: int) -> pa.Table:
     shifted = to_arrow(to_numpy(frames["event_index"]) + n_events)
-    return frames.set_column(
-        frames.schema.get_field_index("event_index"), frames.field("event_index"), shifted
-    )
+    return frames.set_column(frames.schema.get_field_index("event_index"), frames.field("event_index"), shifted)
 
 
 def checks_batch(findings: Iterable[Finding]) -> pa.RecordBatch:

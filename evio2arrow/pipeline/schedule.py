@@ -1,45 +1,17 @@
 """Parts through any executor, with results in order and few in flight."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Executor, Future
 from dataclasses import replace
 from typing import Generic, NamedTuple, TypeVar
 
-from evio2arrow.errors import UsageError
 from evio2arrow.pipeline.part import Part
 from evio2arrow.store.manifest import Receipt
 
 T = TypeVar("T")
-Progress = Callable[[int, int], None]  # done, total
 
 TASKS_PER_WORKER = 4
-
-
-def count_workers(workers: int | None) -> int:
-    """By default the CPUs that the process may use, and no more than Slurm has granted."""
-    if workers is not None:
-        if workers < 1:
-            raise UsageError(f"The number of workers must be at least 1, not {workers}.")
-        return workers
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    granted = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE", "")
-    return max(1, min(usable, int(granted))) if granted.isdecimal() else usable
-
-
-@contextmanager
-def executor_or_threads(executor: Executor | None, workers: int) -> Iterator[Executor]:
-    """Threads suffice: numpy and the Parquet writer release the GIL."""
-    if executor is not None:
-        yield executor
-        return
-    pool = ThreadPoolExecutor(workers)
-    try:
-        yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 class Task(NamedTuple, Generic[T]):

@@ -34,14 +34,10 @@ class _Stripe:
         self.complete = scenario.frames_of(stripe)
         is_last = 0 < stripe == scenario.n_stripes - 1
         self._is_cut = scenario.cut_tails and scenario.container == "sro" and not is_last
-        frames = range(
-            self.complete.start, self.complete.stop + self._is_cut * self.complete.step, self.complete.step
-        )
+        frames = range(self.complete.start, self.complete.stop + self._is_cut * self.complete.step, self.complete.step)
         frames = frames[: len(self.complete) + self._is_cut]
         frame_words = scenario.hits_per_frame + scenario.dcrb_words_per_frame + 4 * len(detector.roc) + 20
-        size = scenario.frames_per_record * max(
-            1, int(CHUNK_WORDS / frame_words / scenario.frames_per_record)
-        )
+        size = scenario.frames_per_record * max(1, int(CHUNK_WORDS / frame_words / scenario.frames_per_record))
         self.chunks = [frames[start : start + size] for start in range(0, len(frames), size)]
 
     def record(self, chunk: range) -> Recorded:
@@ -66,11 +62,7 @@ class _Stripe:
         body, method = self._bytes(4 * sizes) + self._bytes(events), 0
         if container != "v6":
             method = headers.COMPRESSIONS.index(container)
-            body = (
-                lz4.block.compress(body, store_size=False)
-                if container == "lz4"
-                else gzip.compress(body, 1, mtime=0)
-            )
+            body = lz4.block.compress(body, store_size=False) if container == "lz4" else gzip.compress(body, 1, mtime=0)
         pad = -len(body) % 4
         n_words, bits = (len(body) + pad) // 4, headers.COMPRESSED_PAD.pack(pad) | 6
         packing = headers.COMPRESSION.pack(method) | n_words if method else 0
@@ -95,9 +87,7 @@ class _Stripe:
         with path.open("wb") as file:
             if self._scenario.container != "sro":
                 bits = headers.HEADER_TYPE.pack(1) | 6
-                file.write(
-                    self._bytes([headers.EVIO_ID, self._stripe, 14, 0, 0, bits, 0, headers.MAGIC, *[0] * 6])
-                )
+                file.write(self._bytes([headers.EVIO_ID, self._stripe, 14, 0, 0, bits, 0, headers.MAGIC, *[0] * 6]))
             waiting: deque[Future[bytes]] = deque()
             for chunk in self.chunks:
                 waiting.append(pool.submit(self.encode, chunk))

@@ -44,9 +44,7 @@ class FrameBuilder:
         pairs = list(zip(entries[::2], entries[1::2], strict=True))
         is_little = self._detector.scenario.byte_order == "<"
         packed = [first | second << 16 if is_little else first << 16 | second for first, second in pairs]
-        segment = w.segment_header(w.PAYLOAD_MAP, w.UINT16, len(packed)) | w.SEGMENT_PAD.pack(
-            len(ports) % 2 * 2
-        )
+        segment = w.segment_header(w.PAYLOAD_MAP, w.UINT16, len(packed)) | w.SEGMENT_PAD.pack(len(ports) % 2 * 2)
         self._add_info(w.ROC_INFO, status, w.ROC_CLOCK, [segment, *packed])
         for port in ports:
             self._payloads.append(len(self._skeleton))

@@ -41,14 +41,12 @@ class Detector:
         self._rates = self._channel_rates(random, self.is_fadc & (is_cabled > 0))
         self._charges = np.minimum(random.lognormal(4.7, 1.0, 1 << 16), CHARGE.max).astype(np.int64)
         self._charges[:32] = CHARGE.max
-        self._dcrb_pool = (
-            _dcrb_words(random, DCRB_POOL_PAIRS) if not self.is_fadc.all() else np.zeros(2, np.uint32)
-        )
+        self._dcrb_pool = _dcrb_words(random, DCRB_POOL_PAIRS) if not self.is_fadc.all() else np.zeros(2, np.uint32)
 
     def _channel_rates(self, random: np.random.Generator, records: Array) -> Array:
         rates: Array = RATE_SPREAD ** random.random((len(records), N_CHANNELS)) * records[:, None]
         rates *= self.scenario.hits_per_frame / max(rates.sum(), 1)
-        average = self.scenario.hits_per_frame / max(N_CHANNELS * records.sum(), 1)
+        average = self.scenario.hits_per_frame / max(N_CHANNELS * int(records.sum()), 1)
         for (roc, port, channel), factor in self.scenario.planted_rates.items():
             bank = self.is_fadc & (self.roc == roc) & (self.port == port)
             if not bank.any() or not 0 <= channel < N_CHANNELS:
@@ -67,9 +65,7 @@ class Detector:
         bank = ordered >> 32
         sizes = np.diff(np.searchsorted(bank, np.arange(n_frames * len(self.roc) + 1))).reshape(n_frames, -1)
         n_others = np.count_nonzero(~self.is_fadc)
-        n_pairs = random.poisson(
-            self.scenario.dcrb_words_per_frame / 2 / max(n_others, 1), (n_frames, n_others)
-        )
+        n_pairs = random.poisson(self.scenario.dcrb_words_per_frame / 2 / max(n_others, 1), (n_frames, n_others))
         sizes[:, ~self.is_fadc] = 2 * n_pairs
         pool = np.roll(self._dcrb_pool, 2 * int(random.integers(DCRB_POOL_PAIRS)))
         return Recorded(sizes, bank, ordered.astype(np.uint32), np.resize(pool, 2 * n_pairs.sum()))

@@ -4,6 +4,7 @@ location, remote   a path or a URL, and the few things done with one
 layout             where each file of a dataset stands
 manifest           what is known of each input
 parquet            how tables are encoded
+bundle             small tables in one file
 staging            parts that wait, and the commit
 catalog            the files that a query may read
 """

@@ -1,6 +1,6 @@
 """What a dataset holds. Manifests say so, never a glob, and are read only for the runs asked for."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from evio2arrow.errors import DatasetError, NotInDataError
@@ -13,7 +13,11 @@ REMOTE_REQUESTS = 16
 
 
 def is_dataset(root: Location) -> bool:
-    return layout.MANIFESTS in root.names()
+    try:
+        entry = (root / layout.MANIFESTS).entry()
+    except OSError:  # whoever reads it next says why
+        return False
+    return entry is not None and entry.is_folder
 
 
 def refuse_foreign_output(root: Location) -> None:
@@ -31,9 +35,7 @@ class Catalog:
     def __init__(self, root: Location) -> None:
         if not is_dataset(root):
             why = (
-                "is not an evio2arrow dataset; make one with `evio2arrow convert`"
-                if root.entry()
-                else "does not exist"
+                "is not an evio2arrow dataset; make one with `evio2arrow convert`" if root.entry() else "does not exist"
             )
             raise DatasetError(f"{root} {why}.")
         self.root = root
@@ -79,9 +81,7 @@ class Catalog:
             message = f"{place} has {entry.size:,} bytes and was written with {file.n_bytes:,}"
             return Finding("altered_file", "error", f"{message}; convert the input again")
         if digest_of_file(place) != file.digest:
-            return Finding(
-                "altered_file", "error", f"{place} has changed; convert the input with --overwrite"
-            )
+            return Finding("altered_file", "error", f"{place} has changed; convert the input with --overwrite")
         return None
 
     def unlisted(self, manifest: Manifest) -> Iterator[Finding]:
@@ -98,6 +98,6 @@ class Catalog:
                 )
 
 
-def list_briefly(items: list[int], most: int = 20) -> str:
+def list_briefly(items: Sequence[object], most: int = 20) -> str:
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(map(str, items[:most])) + more if items else "none"

@@ -5,7 +5,7 @@ import shutil
 import stat
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 
@@ -31,6 +31,10 @@ class Location(ABC):
     @property
     @abstractmethod
     def parent(self) -> "Location": ...
+
+    def filesystem(self) -> Any:
+        """The fsspec file system through which other libraries can read it, if they need one."""
+        return None
 
     @abstractmethod
     def entry(self) -> Entry | None: ...
@@ -142,3 +146,8 @@ def sync(path: Path) -> None:
 
 def describe(error: OSError) -> str:
     return error.strerror or str(error) or type(error).__name__
+
+
+def printable(name: str) -> str:
+    """A file's name may be in no encoding at all, and a column must be UTF-8."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")

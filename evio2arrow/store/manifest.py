@@ -11,7 +11,6 @@ from evio2arrow.errors import DatasetError
 from evio2arrow.schema import FORMAT_VERSION
 from evio2arrow.store.location import Location
 
-
 new_digest = xxhash.xxh3_64
 
 
@@ -51,7 +50,9 @@ class Receipt:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Receipt":
-        return cls(**fields | {"files": [StoredFile(*file) for file in fields["files"]]})
+        receipt = cls(**fields)
+        receipt.files = [StoredFile(*file) for file in receipt.files]
+        return receipt
 
 
 @dataclass
@@ -103,6 +104,4 @@ def read_manifest(file: Location) -> Manifest | None:
     except FileNotFoundError:
         return None
     except (ValueError, KeyError, TypeError) as error:
-        raise DatasetError(
-            f"{file} is damaged ({error!r}). Delete it and convert that input again."
-        ) from None
+        raise DatasetError(f"{file} is damaged ({error!r}). Delete it and convert that input again.") from None

@@ -24,9 +24,7 @@ class Remote(Location):
         name = self._parts.path.rpartition("/")[2]
         self.name = unquote(name) if self._is_web else name
         if self.scheme not in EXTRAS:
-            raise UsageError(
-                f"{self}: only {', '.join(f'{scheme}://' for scheme in EXTRAS)} URLs can be used."
-            )
+            raise UsageError(f"{self}: only {', '.join(f'{scheme}://' for scheme in EXTRAS)} URLs can be used.")
 
     def __str__(self) -> str:
         return f"{self.scheme}://{self._parts.netloc.rpartition('@')[2]}{self._parts.path}"
@@ -38,27 +36,23 @@ class Remote(Location):
     def parent(self) -> "Remote":
         return Remote(self._parts._replace(path=self._parts.path.rpartition("/")[0]).geturl())
 
-    def filesystem(self) -> tuple[Any, str]:
+    def filesystem(self) -> Any:
         """Listings are never cached: other jobs write to the same dataset."""
         with needs_extra(EXTRAS[self.scheme]):
             import fsspec
 
-            return fsspec.core.url_to_fs(self.address, use_listings_cache=False)  # type: ignore[no-any-return]
+            return fsspec.core.url_to_fs(self.address, use_listings_cache=False)[0]
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[Any, str]]:
         """Each library fails in its own way, and may quote the URL. Callers get a clean `OSError`."""
-        opened = self.filesystem()
+        files = self.filesystem()
         try:
-            yield opened
+            yield files, files._strip_protocol(self.address)
         except Exception as error:
             cause = error.__cause__ if self._is_web and error.__cause__ else error
             is_absent = isinstance(cause, FileNotFoundError) or getattr(cause, "status", None) == 404
-            why = (
-                f"HTTP status {cause.status}"
-                if hasattr(cause, "status")
-                else str(cause) or type(cause).__name__
-            )
+            why = f"HTTP status {cause.status}" if hasattr(cause, "status") else str(cause) or type(cause).__name__
             for secret in filter(None, (self._parts.query, self._parts.password)):
                 why = why.replace(secret, "...").replace(unquote(secret), "...")
             raise (FileNotFoundError if is_absent else OSError)(0, why, str(self)) from None

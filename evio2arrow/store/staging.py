@@ -2,11 +2,8 @@
 
 import errno
 import fcntl
-import io
-import json
 import os
 import shutil
-import zipfile
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable
@@ -18,7 +15,7 @@ from tempfile import TemporaryDirectory
 import pyarrow as pa
 
 from evio2arrow.errors import DatasetError
-from evio2arrow.store import layout, parquet
+from evio2arrow.store import bundle, layout, parquet
 from evio2arrow.store.location import Local, Location, sync
 from evio2arrow.store.manifest import Manifest, Receipt, StoredFile, digest_of_file, read_manifest
 
@@ -43,9 +40,7 @@ class Staging(ABC):
             with ExitStack() as stack:
                 for table, batch in rows:
                     if table not in writers:
-                        writers[table] = stack.enter_context(
-                            parquet.writing(Path(scratch, table), batch.schema)
-                        )
+                        writers[table] = stack.enter_context(parquet.writing(Path(scratch, table), batch.schema))
                     writers[table].write(batch)
                     n_rows[table] += batch.num_rows
                     del batch  # so that the next one can have its memory
@@ -59,25 +54,17 @@ class Staging(ABC):
 
     def save_notes(self, receipt: Receipt, tables: SmallTables) -> None:
         """A part's receipt and its rows of the small tables. Written last, they mark it as done."""
-        data = io.BytesIO()
-        with zipfile.ZipFile(data, "w") as notes:
-            notes.writestr("receipt", json.dumps(asdict(receipt)))
-            for name, table in tables.items():
-                with pa.ipc.new_stream(sink := pa.BufferOutputStream(), table.schema) as writer:
-                    writer.write(table)
-                notes.writestr(name, memoryview(sink.getvalue()).cast("B"))
-        (self.work / f"{receipt.index}.notes").write(data.getbuffer())
+        (self.work / f"{receipt.index}.notes").write(bundle.pack(asdict(receipt), tables))
 
     def load_notes(self, index: int) -> tuple[Receipt, SmallTables]:
-        with zipfile.ZipFile(io.BytesIO((self.work / f"{index}.notes").read())) as notes:
-            receipt = Receipt.from_dict(json.loads(notes.read("receipt")))
-            return receipt, {name: pa.ipc.open_stream(notes.read(name)).read_all() for name in receipt.n_rows}
+        receipt, tables = bundle.unpack((self.work / f"{index}.notes").read())
+        return Receipt.from_dict(receipt), tables
 
     def finished_parts(self) -> list[Receipt]:
         """Those that an earlier attempt left whole."""
         receipts = []
         for name in self.work.names():
-            with suppress(zipfile.BadZipFile, ValueError, KeyError, TypeError):
+            with suppress(*bundle.UNREADABLE):
                 receipts.append(self.load_notes(int(name.removesuffix(".notes")))[0])
         return [receipt for receipt in receipts if all(map(self._is_intact, receipt.files))]
 
@@ -138,9 +125,7 @@ class FolderStaging(Staging):
 
     def _is_intact(self, file: StoredFile) -> bool:
         """After a power cut, a file may have its size and not its content."""
-        return (
-            super()._is_intact(file) and digest_of_file(self._folder(file.table) / file.name) == file.digest
-        )
+        return super()._is_intact(file) and digest_of_file(self._folder(file.table) / file.name) == file.digest
 
     def secure(self, files: list[StoredFile]) -> None:
         for file in files:
@@ -208,10 +193,8 @@ class FolderStaging(Staging):
     def _publish(self, manifest: Manifest) -> None:
         """Safe to repeat: after a crash, the next attempt finishes it."""
         self.manifest_file.remove()
-        for table in sorted({*self.root.names(), *manifest.tables} - {layout.MANIFESTS, layout.WORK}):
-            new, place, old = map(
-                _path, (self._folder(table), self.published(table), self.work / f"{table}.old")
-            )
+        for table in sorted({*self.root.names(), *manifest.tables} - layout.OURS):
+            new, place, old = map(_path, (self._folder(table), self.published(table), self.work / f"{table}.old"))
             is_wanted = table in manifest.tables
             if place.exists() and (new.exists() or not is_wanted):
                 shutil.rmtree(old, ignore_errors=True)
@@ -255,7 +238,7 @@ class ObjectStaging(Staging):
     def commit(self, manifest: Manifest) -> None:
         self.manifest_file.write(manifest.to_json())
         listed = {(file.table, file.name) for file in manifest.files}
-        for table in set(self.root.names()) - {layout.MANIFESTS, layout.WORK}:
+        for table in set(self.root.names()) - layout.OURS:
             for name in filter(layout.PART_NAME.fullmatch, self.published(table).names()):
                 if (table, name) not in listed:
                     (self.published(table) / name).remove()
@@ -268,9 +251,7 @@ def _take_lock(descriptor: int, wait: bool) -> bool:
         return False
     except OSError as error:
         if error.errno in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
-            raise DatasetError(
-                "The dataset's file system has no locks. Lustre needs the mount option flock."
-            ) from None
+            raise DatasetError("The dataset's file system has no locks. Lustre needs the mount option flock.") from None
         raise
     return True
 

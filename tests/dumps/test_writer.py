@@ -32,9 +32,7 @@ def test_threads_write_max_frames_in_order_and_take_no_more(chord, tmp_path, for
     numbers = itertools.count()
     paths = list(writer.write_all((chord(extra={"n": n}) for n in numbers), workers=3))
     assert [path.name for path in paths] == names(tmp_path) == [f"f.{n:08d}.{format}" for n in range(12)]
-    assert [(dump.frame, dump.metadata["n"]) for dump in map(dumps.read, paths)] == [
-        (n, n) for n in range(12)
-    ]
+    assert [(dump.frame, dump.metadata["n"]) for dump in map(dumps.read, paths)] == [(n, n) for n in range(12)]
     assert (writer.done, next(numbers)) == (True, 12)
     with pytest.raises(UsageError, match="max_frames"):
         writer.write(chord())
@@ -92,9 +90,7 @@ def test_an_array_name_never_becomes_another_path(chord, write, tmp_path, name):
     assert names(tmp_path) == []
 
 
-@pytest.mark.parametrize(
-    "options", [{"file_name": "../f"}, {"file_name": ""}, {"format": "h5"}, {"level": 10}]
-)
+@pytest.mark.parametrize("options", [{"file_name": "../f"}, {"file_name": ""}, {"format": "h5"}, {"level": 10}])
 def test_unusable_options_are_refused_at_once(tmp_path, options):
     with pytest.raises(UsageError):
         dumps.DumpWriter(tmp_path, **({"file_name": "f", "format": "asdf"} | options))
@@ -123,9 +119,7 @@ def test_a_chord_frame_that_would_not_read_back_is_refused(chord, fields, cause)
         chord(**fields)
 
 
-@pytest.mark.parametrize(
-    "fields", [{"gain": np.ones(3)}, {"evec": np.ones((2, 1))}, {"flags": np.ones(2) * 1j}]
-)
+@pytest.mark.parametrize("fields", [{"gain": np.ones(3)}, {"evec": np.ones((2, 1))}, {"flags": np.ones(2) * 1j}])
 def test_an_n2_frame_whose_arrays_disagree_is_refused(n2, fields):
     with pytest.raises(UsageError, match=next(iter(fields))):
         n2(**fields)

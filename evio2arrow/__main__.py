@@ -1,0 +1,3 @@
+from evio2arrow.cli import main
+
+main()

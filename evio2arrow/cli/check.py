@@ -1,0 +1,28 @@
+"""`evio2arrow check`."""
+
+import json
+
+from evio2arrow.cli import options
+from evio2arrow.cli.console import HAS_ERRORS, progress, show
+
+
+def check(
+    sources: options.Sources,
+    as_json: options.AsJson = False,
+    run: options.Run = None,
+    records: options.Records = None,
+    workers: options.Workers = None,
+) -> int:
+    """Say whether a run is whole, and list the findings, worst first."""
+    from evio2arrow.query.check import check_source
+    from evio2arrow.report import terminal
+    from evio2arrow.sources import open_source
+
+    with progress("Reading") as advance:
+        source = open_source(sources, run, n_records=records, workers=workers, progress=advance, quietly=True)
+        verdict = check_source(source)
+    if as_json:
+        print(json.dumps({"ok": verdict.ok, "findings": verdict.findings}, indent=2))
+    else:
+        show(terminal.verdict(source.name, verdict))
+    return 0 if verdict.ok else HAS_ERRORS

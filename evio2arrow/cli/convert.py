@@ -1,0 +1,69 @@
+"""`evio2arrow convert`."""
+
+import shlex
+import time
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from evio2arrow.cli import options
+from evio2arrow.cli.console import FAILED, HAS_ERRORS, progress, say
+
+if TYPE_CHECKING:
+    from evio2arrow.pipeline.convert import Conversion
+
+
+def convert(
+    inputs: Annotated[list[str], Argument(metavar="INPUT...", help="EVIO files or frame dumps, or folders of them.")],
+    output: Annotated[
+        str | None,
+        Option("--output", "-o", metavar="DATASET", help="Default: named after the folder or the run."),
+    ] = None,
+    workers: options.Workers = None,
+    run: Annotated[int | None, Option(min=0, metavar="N", help="Default: from the name, prestart or folder.")] = None,
+    records: options.Records = None,
+    dcrb: Annotated[bool, Option("--dcrb", help="Also decode the drift chambers, into dcrb_hits.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace what the dataset has of these inputs.")] = False,
+    scheduler: options.Scheduler = None,
+) -> int:
+    """Convert raw files to a Parquet dataset. What is done already is skipped."""
+    started = time.perf_counter()
+    from evio2arrow.pipeline.cluster import connect
+    from evio2arrow.pipeline.convert import convert_inputs, default_output
+    from evio2arrow.pipeline.inputs import find_inputs
+    from evio2arrow.store.location import locate
+
+    places = [locate(place) for place in inputs]
+    found = find_inputs(places, run, records)
+    root = default_output(places, found) if output is None else locate(output)
+    with connect(scheduler) as executor, progress("Converting") as advance:
+        conversion = convert_inputs(
+            found, root, dcrb=dcrb, overwrite=overwrite, workers=workers, executor=executor, progress=advance
+        )
+    if conversion.outcomes:
+        _print_summary(conversion, time.perf_counter() - started)
+    for remark in conversion.remarks:
+        say(f"warning: {remark}")
+    for problem in conversion.problems:
+        say(f"error: {problem}")
+    return FAILED if conversion.problems else HAS_ERRORS if conversion.total("error_findings") else 0
+
+
+def _print_summary(conversion: "Conversion", seconds: float) -> None:
+    width = max(len(outcome.manifest.name) for outcome in conversion.outcomes)
+    for status, manifest in conversion.outcomes:
+        counts = manifest.counts
+        notes = [
+            status,
+            *(["cut tail"] if counts["cut_bytes"] else []),
+            *([] if counts["frames"] else ["no frames"]),
+        ]
+        notes += [f"{n:,} {kind}(s)" for kind in ("error", "warning") if (n := counts[f"{kind}_findings"])]
+        amounts = f"{counts['frames']:,} frames, {counts['hits']:,} hits"
+        print(f"{manifest.name:{width}}  run {manifest.run}  {amounts}  {', '.join(notes)}")
+    n_bytes = sum(file.n_bytes for outcome in conversion.outcomes for file in outcome.manifest.files)
+    totals = f"{conversion.total('hits'):,} hits in {conversion.total('frames'):,} frames"
+    print(f"{conversion.root}: {totals}, {n_bytes / 1e6:,.1f} MB, in {seconds:.1f} s")
+    runs = sorted({outcome.manifest.run for outcome in conversion.outcomes})
+    command = "stats" if conversion.total("hits") else "sql"
+    print(f"Next: evio2arrow {command} {shlex.quote(str(conversion.root))}" + (f" --run {runs[0]}" if runs[1:] else ""))

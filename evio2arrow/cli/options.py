@@ -1,0 +1,16 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Sources = Annotated[list[str], Argument(metavar="SOURCE...", help="A dataset, or raw EVIO files or folders.")]
+DatasetPath = Annotated[str, Argument(metavar="DATASET", help="A converted dataset.")]
+Run = Annotated[int | None, Option(min=0, metavar="N", help="The run, where there are several.")]
+Workers = Annotated[int | None, Option(min=1, metavar="N", help="Default: the CPUs that this process may use.")]
+Records = Annotated[int | None, Option(min=1, metavar="N", help="Read only the first N records of each raw file.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run the parts on this Dask cluster.")]
+TickNs = Annotated[float, Option(metavar="NS", help="The length of a timestamp tick.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
+ResultFile = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Save as .parquet, .csv or .json.")]

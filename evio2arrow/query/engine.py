@@ -1,0 +1,86 @@
+"""A DuckDB connection with our macros, and Python values as SQL text.
+
+Values go into the text because bound parameters make DuckDB import pandas, and cannot stand in views.
+"""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from evio2arrow.errors import QueryError
+from evio2arrow.query import macros
+
+if TYPE_CHECKING:
+    import duckdb
+
+
+def literal(value: str | float | bool | Iterable[Any] | None) -> str:
+    if isinstance(value, str):
+        return "'" + value.replace("'", "''") + "'"
+    if isinstance(value, Iterable):
+        return f"[{', '.join(map(literal, value))}]"
+    if isinstance(value, float):
+        return f"'{value}'::DOUBLE"
+    return "NULL" if value is None else f"({value})"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def file_pattern(path: str) -> str:
+    """DuckDB takes every path for a glob."""
+    return "".join(f"[{letter}]" if letter in "[*?" else letter for letter in path)
+
+
+@contextmanager
+def query_errors() -> Iterator[None]:
+    import duckdb
+
+    try:
+        yield
+    except duckdb.InterruptException:
+        raise KeyboardInterrupt from None
+    except duckdb.Error as error:
+        raise QueryError(str(error)) from None
+
+
+class Engine:
+    """Defines each macro when a query first calls it, as that takes longer than a small query."""
+
+    def __init__(self, threads: int) -> None:
+        import duckdb
+
+        spill = os.path.join(tempfile.gettempdir(), f"evio2arrow-{os.urandom(8).hex()}")  # noqa: PTH118
+        self.connection: duckdb.DuckDBPyConnection = duckdb.connect(
+            config={"threads": threads, "temp_directory": spill}
+        )
+        self.connection.execute("SET enable_progress_bar = false; SET python_enable_replacements = false")
+        self._defined: set[str] = set()
+
+    def define(self, names: Iterable[str]) -> None:
+        for macro in macros.in_order(set(names) - self._defined):
+            if macro.name not in self._defined:
+                self.connection.execute(macro.text)
+                self._defined.add(macro.name)
+
+    def sql(self, query: str) -> "duckdb.DuckDBPyRelation":
+        """Runs all that changes something. A query runs when its relation is read, inside `query_errors`."""
+        with query_errors():
+            self.define(macros.called_in(query))
+            return self.connection.sql(query)
+
+    def table(self, query: str) -> pa.Table:
+        with query_errors():
+            return self.sql(query).to_arrow_table()
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        with query_errors():
+            return self.sql(query).fetchall()
+
+    def register(self, name: str, table: pa.Table) -> None:
+        self.connection.register(name, table)

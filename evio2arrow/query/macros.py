@@ -1,0 +1,47 @@
+"""The files of `sql/`. Each holds one macro, named after the file, under a comment that documents it."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+PACKAGE = Path(__file__).parents[1]
+
+
+class Macro(NamedTuple):
+    name: str
+    text: str
+
+    @property
+    def summary(self) -> str:
+        comment = " ".join(line[3:] for line in self.text.splitlines() if re.match(r"-- \S", line))
+        return re.split(r"(?<=\.)\s", comment)[0]
+
+    @property
+    def signature(self) -> str:
+        return self.text.partition("CREATE OR REPLACE MACRO ")[2].partition(") AS")[0] + ")"
+
+    @property
+    def code(self) -> str:
+        return re.sub(r"--.*", "", self.text)
+
+
+@cache
+def all_macros() -> dict[str, Macro]:
+    # A wheel has the folder inside the package, and a source tree beside it.
+    folder = PACKAGE / "sql" if (PACKAGE / "sql").is_dir() else PACKAGE.parent / "sql"
+    return {path.stem: Macro(path.stem, path.read_text(encoding="utf-8")) for path in sorted(folder.glob("*.sql"))}
+
+
+def called_in(query: str) -> set[str]:
+    return set(re.findall(r"(\w+)\"?\s*\(", query.lower())) & set(all_macros())
+
+
+def in_order(names: Iterable[str]) -> list[Macro]:
+    """These macros and those that they call, each after all that it calls."""
+    ordered: dict[str, Macro] = {}
+    for name in sorted(names):
+        macro = all_macros()[name]
+        ordered |= {needed.name: needed for needed in [*in_order(called_in(macro.code) - {name}), macro]}
+    return list(ordered.values())

@@ -1,0 +1,60 @@
+"""A query's result to a file. It streams, and the file appears whole or not at all."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evio2arrow.errors import UsageError
+from evio2arrow.query.engine import Engine, literal, query_errors
+from evio2arrow.store.location import PathLike, describe
+
+if TYPE_CHECKING:
+    import duckdb
+
+FORMATS = {
+    ".parquet": "FORMAT parquet, COMPRESSION zstd",
+    ".csv": "FORMAT csv, HEADER",
+    ".json": "FORMAT json, ARRAY true",
+    ".jsonl": "FORMAT json",
+}
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """A name to write to, which becomes `path` if all goes well."""
+    target = Path(path)
+    draft = target.with_name(f".{os.urandom(8).hex()}{target.suffix}")
+    try:
+        if target.is_dir():
+            raise UsageError(f"{target} is a folder; name a file.")
+        draft.touch()
+        yield draft
+        draft.replace(target)
+    except OSError as error:
+        raise UsageError(f"{target} cannot be written: {describe(error)}.") from None
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def check_format(path: PathLike) -> str:
+    if (options := FORMATS.get(Path(path).suffix.lower())) is None:
+        raise UsageError(f"{path}: the name must end in one of {', '.join(FORMATS)}.")
+    return options
+
+
+def save_query(engine: Engine, query: str, path: PathLike) -> int:
+    check_format(path)
+    if (result := engine.sql(query)) is None:
+        raise UsageError("The statement gives no result to save.")
+    return save_result(engine, result, path)
+
+
+def save_result(engine: Engine, result: "duckdb.DuckDBPyRelation", path: PathLike) -> int:
+    """Says how many rows were written."""
+    with replacing(path) as draft, query_errors():
+        result.create_view("_result")
+        copy = f"COPY _result TO {literal(str(draft.absolute()))} ({check_format(path)}, USE_TMP_FILE false)"
+        return int(engine.connection.execute(copy).fetchall()[0][0])

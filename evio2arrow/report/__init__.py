@@ -1,0 +1,4 @@
+"""What people look at.
+
+terminal   statistics, findings and summaries as text
+"""
