@@ -8,7 +8,6 @@ plots      its charts and report
 import warnings
 from concurrent.futures import Executor
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -17,19 +16,9 @@ from evio2arrow.api.analyses import Analyses
 from evio2arrow.api.plots import Plots
 from evio2arrow.errors import InputError
 from evio2arrow.export.stream_stats import StreamStats
-from evio2arrow.query import macros
-from evio2arrow.query.check import Verdict, check_source
-from evio2arrow.query.engine import query_errors
-from evio2arrow.query.lazy import scan_table
-from evio2arrow.query.source import StoredSource
 from evio2arrow.query.summary import summarize
-from evio2arrow.sources import Places, locate_all, open_dataset, open_source, raw_inputs, warn_of_unfinished
-from evio2arrow.store.catalog import Catalog
-from evio2arrow.store.location import Location, PathLike, locate
-
-if TYPE_CHECKING:
-    import duckdb
-    import polars as pl
+from evio2arrow.sources import Places, locate_all, open_source, raw_inputs
+from evio2arrow.store.location import PathLike, locate
 
 
 class Dataset(Analyses, Plots):

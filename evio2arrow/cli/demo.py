@@ -15,7 +15,7 @@ QUERY = "FROM occupancy() ORDER BY n_hits DESC, roc, port, channel LIMIT 5"
 
 
 def demo() -> None:
-    """Simulate a small run in a temporary folder, convert it and query it."""
+    """Simulate a small run, convert it and query it."""
     from pathlib import Path
 
     steps: list[tuple[list[str], Callable[[], object]]] = [

@@ -18,7 +18,7 @@ def info(
     records: options.Records = None,
     workers: options.Workers = None,
 ) -> int:
-    """Describe an EVIO file: layout, records, events by tag, frames and findings."""
+    """Describe an EVIO file, without converting it."""
     from rich.console import Group
 
     from evio2arrow.errors import UsageError

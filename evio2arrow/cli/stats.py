@@ -24,7 +24,7 @@ def stats(
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
 ) -> int:
-    """Print a run's totals, frame checks and ROCs, and make its histograms."""
+    """Print a run's statistics, and save its histograms."""
     from evio2arrow.export.stream_stats import StreamStats
     from evio2arrow.pipeline.cluster import connect
     from evio2arrow.query.summary import summarize

@@ -64,7 +64,7 @@ class Detector:
         ordered = np.sort(cell // N_CHANNELS << 32 | words)
         bank = ordered >> 32
         sizes = np.diff(np.searchsorted(bank, np.arange(n_frames * len(self.roc) + 1))).reshape(n_frames, -1)
-        n_others = np.count_nonzero(~self.is_fadc)
+        n_others = int(np.count_nonzero(~self.is_fadc))
         n_pairs = random.poisson(self.scenario.dcrb_words_per_frame / 2 / max(n_others, 1), (n_frames, n_others))
         sizes[:, ~self.is_fadc] = 2 * n_pairs
         pool = np.roll(self._dcrb_pool, 2 * int(random.integers(DCRB_POOL_PAIRS)))
