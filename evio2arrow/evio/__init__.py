@@ -3,7 +3,8 @@
 words, headers   what the words of banks, and of file and record headers, mean
 window           a stretch of a file, and what starts where in it
 compression      LZ4 and gzip records
-scan, salvage    record by record to the frames; bank by bank through a damaged one
+scan, events     record by record, and event by event, to what is `found`
+salvage          bank by bank through a damaged frame
 tree             frames to ROC banks to payload banks, a level at a time
 reader           all of these in turn, for one part of a file
 names, identify  what a file's name and first bytes say

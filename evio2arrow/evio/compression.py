@@ -19,7 +19,7 @@ def unpack(compression: str, packed: memoryview, expected_bytes: int) -> bytes:
         return _unpack_lz4(packed, expected_bytes)
     unpacked, is_complete = _inflate(packed)
     if not is_complete:
-        raise UnpackError("its gzip stream ends early")
+        raise UnpackError("its gzip stream does not end where the record does")
     return unpacked
 
 
@@ -39,7 +39,7 @@ def _inflate(packed: memoryview) -> tuple[bytes, bool]:
         raise UnpackError(f"its gzip data is damaged ({error})") from None
     if len(unpacked) > MAX_UNPACKED_BYTES:
         raise UnpackError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MiB")
-    return unpacked, inflater.eof
+    return unpacked, inflater.eof and len(inflater.unused_data) < 4
 
 
 def _unpack_lz4(packed: memoryview, expected_bytes: int) -> bytes:

@@ -55,6 +55,7 @@ class Found:
         self._event_indices: list[int] = []
         self._faults: dict[int, tuple[int, int]] = {}
         self._record_offset: int | None = None
+        self._record_is_cut = False
 
     def note_header(self, header: Header) -> None:
         self.counts[{"file": "file_headers", "record": "records", "trailer": "trailers"}[header.kind]] += 1
@@ -64,9 +65,9 @@ class Found:
             self.counts[f"compression {header.compression}"] += 1
 
     @contextmanager
-    def inside_record(self, byte_offset: int, n_bytes: int) -> Iterator[None]:
+    def inside_record(self, byte_offset: int, n_bytes: int, is_cut: bool) -> Iterator[None]:
         """In a compressed record, all that is found stands at the record's offset."""
-        self._record_offset = byte_offset
+        self._record_offset, self._record_is_cut = byte_offset, is_cut
         self.unpacked_bytes += n_bytes
         yield
         self._record_offset = None
@@ -74,7 +75,9 @@ class Found:
     def report(self, finding: Finding) -> None:
         if self._record_offset is not None:
             if finding.name == "truncated_tail":
-                return  # the record as a whole reports it
+                if self._record_is_cut:
+                    return  # the record as a whole reports it
+                finding = finding._replace(name="skipped_bytes", severity="error", message="an event is unfinished")
             lost = f" ({finding.n_bytes:,} unpacked bytes)" if finding.n_bytes else ""
             finding = finding._replace(message=finding.message + lost, byte_offset=self._record_offset, n_bytes=None)
         self.findings.add(finding)

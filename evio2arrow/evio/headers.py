@@ -14,9 +14,9 @@ MAGIC, MAGIC_OFFSET = 0xC0DA0100, 28
 BYTE_ORDERS = {struct.pack(order + "I", MAGIC): order for order in "<>"}
 EVIO_ID, HIPO_IDS = 0x4556494F, (0x4F504948, 0x43455248)
 HEADER_WORDS = {4: 8, 6: 14}
-MIN_HEADER_BYTES, MAX_HEADER_BYTES = 4 * HEADER_WORDS[4], 4 * HEADER_WORDS[6]
+MAX_HEADER_BYTES = 4 * HEADER_WORDS[6] + MAGIC_OFFSET + 4  # and enough to see a header that overlaps it
 
-VERSION, HAS_DICTIONARY, HEADER_TYPE = Bits(7, 0), Bits(8, 8), Bits(31, 28)
+VERSION, HAS_DICTIONARY, HAS_FIRST_EVENT, HEADER_TYPE = Bits(7, 0), Bits(8, 8), Bits(9, 9), Bits(31, 28)
 COMPRESSED_PAD, COMPRESSION = Bits(25, 24), Bits(31, 28)
 TRAILER = 3
 COMPRESSIONS = ("none", "lz4", "lz4", "gzip")
@@ -30,10 +30,10 @@ class Header(NamedTuple):
     header_bytes: int
     preamble_bytes: int = 0  # index and user header, which stand before the events
     n_events: int = 0
-    has_dictionary: bool = False
+    has_dictionary: bool = False  # in a file header: or a first event
     compression: str = "none"
     pad_bytes: int = 0
-    event_bytes: int = 0  # unpacked; only a hint, as some writers give words
+    unpacked_bytes: int = 0  # only a hint, as some writers give words
 
 
 def parse_header(data: bytes) -> Header | None:
@@ -49,14 +49,19 @@ def parse_header(data: bytes) -> Header | None:
     if version == 4:
         has_dictionary = bool(HAS_DICTIONARY.read(words[5]))
         return Header(order, version, "record", 4 * words[0], header_bytes, 0, words[3], has_dictionary)
+    if any(magic in data[2 * MAGIC_OFFSET + 4 : header_bytes + MAGIC_OFFSET + 3] for magic in BYTE_ORDERS):
+        return None  # it was cut, and another header starts inside it
     preamble_bytes = -(-(words[4] + words[6]) // 4) * 4
     if words[0] == EVIO_ID:
-        return Header(order, version, "file", header_bytes + preamble_bytes, header_bytes, preamble_bytes)
+        has_record = bool(HAS_DICTIONARY.read(words[5]) or HAS_FIRST_EVENT.read(words[5]))
+        return Header(
+            order, version, "file", header_bytes + preamble_bytes, header_bytes, preamble_bytes, 0, has_record
+        )
     if COMPRESSION.read(words[9]) >= len(COMPRESSIONS):
         return None
     kind = "trailer" if HEADER_TYPE.read(words[5]) == TRAILER else "record"
     return Header(order, version, kind, 4 * words[0], header_bytes, preamble_bytes, words[3])._replace(
         compression=COMPRESSIONS[COMPRESSION.read(words[9])],
         pad_bytes=COMPRESSED_PAD.read(words[5]),
-        event_bytes=words[8],
+        unpacked_bytes=preamble_bytes + words[8],
     )

@@ -25,7 +25,8 @@ class PartReader:
         self._scan = Scan()
         self._open_window(begin if start is None else start)
         self.start = self.stop = start if start is not None else guess_start(self._window, begin) if begin else 0
-        next(self._window.landmarks(self.start, self.start + 1), None)  # a frame gives the byte order too
+        if not self._window.header_at(self.start) and (first := self._window.next_landmark(self.start, self.start + 1)):
+            self._window.order = first.order
         self.findings = Findings()
         self.counts: Counter[str] = Counter()
         self.records_end = 0

@@ -16,6 +16,7 @@ from evio2arrow.evio.window import Window
 from evio2arrow.findings import Finding
 
 MAX_FRAME_BYTES = 1 << 30
+MAX_INFO_BYTES = 1 << 18
 MAX_INNER_GAP_BYTES = 16 << 20  # how far past damage the rest of the same frame is looked for
 
 
@@ -40,7 +41,7 @@ class Salvage:
     """
 
     def __init__(self, window: Window, start: int) -> None:
-        self._window, self._order, self._start = window, window.order, start
+        self._window, self._start = window, start
         self._limit = min(window.size, start + MAX_FRAME_BYTES)
         self._header = w.bank_header(w.FRAME, w.BANK_OF_BANKS)
         self._clock: tuple[int, ...] | None = None
@@ -50,7 +51,6 @@ class Salvage:
         self.faults: list[Finding] = []
         self.declared_end: int | None = None
         self.end = self._read_rocs(self._read_frame_info() if window.frame_at(start) else start)
-        window.order = self._order
         self._drop_payload_under_damage()
         if self.declared_end not in (None, self.end) and not self.n_skipped:
             self._warn("bad_length", start, "the frame's length is wrong; its banks were followed instead")
@@ -102,12 +102,16 @@ class Salvage:
             if w.SEGMENT_TAG.read(segment) == tag:
                 end += 4 + 4 * w.SEGMENT_LENGTH.read(segment)
         follows = self._follows_payload if roc else self._follows_roc
-        if end >= at + 24 and end <= self._limit and follows(end):
+
+        def is_sure(end: int) -> bool:
+            is_near = at + 8 <= end <= min(self._limit, at + MAX_INFO_BYTES)
+            return is_near and follows(end) and not self._window.next_landmark(at, end)
+
+        if end >= at + 24 and is_sure(end):
             if end != declared:
                 self._warn("bad_length", at, "a stream info bank's length is wrong", roc)
             return end
-        is_sure = at + 8 <= declared <= min(self._limit, at + (1 << 18)) and follows(declared)
-        return declared if is_sure else None
+        return declared if is_sure(declared) else None
 
     def _read_rocs(self, at: int) -> int:
         window = self._window
@@ -117,9 +121,9 @@ class Salvage:
                 continue
             if at == self.declared_end or window.roc_at(at):
                 break
-            search = window.landmarks(at + 1, min(at + MAX_INNER_GAP_BYTES, self._limit))
-            found = next(search, None)
-            if found is None or window.order != self._order or not self._is_own_roc(found):
+            landmark = window.next_landmark(at + 1, min(at + MAX_INNER_GAP_BYTES, self._limit))
+            found = landmark.at if landmark else None
+            if found is None or not self._is_own_roc(found):
                 # The rest of the frame is gone, unless only its length is wrong.
                 if self.declared_end is not None and at < self.declared_end <= (found or self._limit):
                     return self._skip(at, self.declared_end, "no bank could be read to the frame's end")
@@ -196,8 +200,18 @@ class Salvage:
             at = bank_end
         if at != end or end > self._limit or self._is_next_payload(roc, end, payloads):
             return False
+        if payloads and self._overshoots(payloads[0].start, end):
+            return False
         roc.payloads, self._payload_end = payloads, end
         return True
+
+    def _overshoots(self, start: int, end: int) -> bool:
+        """Where bytes are missing, true lengths reach into a later frame. A look-alike ends inside its payload."""
+        window = self._window
+        if self.declared_end is not None and end <= self.declared_end and window.event_starts_at(self.declared_end):
+            return False
+        ends = (window.bank(mark.at)[0] for mark in window.landmarks(start, end) if mark.kind == "frame")
+        return any(other > end and window.event_starts_at(other) for other in ends)
 
     def _is_next_payload(self, roc: _Roc, at: int, seen: list[Payload]) -> bool:
         end, header = self._window.bank(at)
@@ -208,7 +222,12 @@ class Salvage:
         while at != sure_end and not self._window.roc_at(at) and not self._window.event_starts_at(at):
             end, header = self._window.bank(at)
             is_inside = at + 8 <= end <= (sure_end or self._limit)
-            if w.is_typical_payload(header) and is_inside and self._follows_payload(end):
+            if (
+                w.is_typical_payload(header)
+                and is_inside
+                and self._follows_payload(end)
+                and not self._overshoots(at, end)
+            ):
                 roc.payloads.append(Payload(at, end, w.TAG.read(header)))
                 at = self._payload_end = end
                 continue
@@ -221,8 +240,7 @@ class Salvage:
 
     def _next_payload(self, roc: _Roc, damaged: int, end: int) -> int:
         """The next payload bank of this ROC bank, or else where its payloads end."""
-        end = next(self._window.landmarks(damaged + 1, end), end)
-        self._window.order = self._order
+        end = landmark.at if (landmark := self._window.next_landmark(damaged + 1, end)) else end
         step = 1 << 16
         for start in range(damaged + 4, end, step):
             headers = self._window.words(start, start + min(step + 4, (end - start) & ~3))[1:]

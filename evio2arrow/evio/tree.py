@@ -94,7 +94,10 @@ def _info_banks(words: Array, start: Array, end: Array, clock_tag: int, contents
     segments = children(words, np.minimum(start + 2, end), end, are_segments=True)
     has_clock = w.is_clock(word(2), clock_tag) & (start + 3 + w.CLOCK_WORDS <= end)
     contents = _segments(words, segments, contents_tag)
-    return InfoBanks(word(1), has_clock, word(3), word(4) | word(5) << 32, contents, segments.is_broken)
+    is_malformed = segments.is_broken
+    # A segment with tag 0 is the length word of a bank that a wrong length has swallowed.
+    is_malformed[segments.parent[w.SEGMENT_TAG.read(words[segments.start]) == 0]] = True
+    return InfoBanks(word(1), has_clock, word(3), word(4) | word(5) << 32, contents, is_malformed)
 
 
 class Tree:
@@ -115,7 +118,6 @@ class Tree:
         info_end[banks.parent[is_info]] += words[banks.start[is_info]].astype(np.int64) + 1
         self.frame_info = _info_banks(words, start + 2, info_end, w.FRAME_CLOCK, w.AGGREGATION_INFO)
         self.is_damaged |= banks.is_broken | ~w.is_frame_info(self.frame_info.header) | ~self.frame_info.has_clock
-        # Segments that do not add up may be ROC banks, swallowed by a wrong length.
         self.is_damaged |= self.frame_info.is_malformed
         self.roc_frame = banks.parent[~is_info]
         roc_starts: Array = banks.start[~is_info]

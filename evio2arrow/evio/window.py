@@ -3,6 +3,7 @@
 import struct
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,11 +30,18 @@ def _needles() -> list[tuple[bytes, int, str]]:
 NEEDLES = _needles()
 
 
+class Landmark(NamedTuple):
+    at: int
+    order: str
+    kind: str  # "header", "frame" or "roc"
+
+
 class Window:
     """Grows only as far as data is really used; a look at a far offset is a small read of its own."""
 
     def __init__(self, read: ReadRange, size: int, start: int, stop: int) -> None:
-        self._read, self.size, self.start = read, size, start
+        self._read, self.file_size, self.start = read, size, start
+        self.size = size  # where the data seems to end; a scan may set it lower for a while
         self.data = read(start, min(stop, size))
         self.order = "<"
         self._planned_end = self.end
@@ -52,9 +60,9 @@ class Window:
         return self.start + len(self.data)
 
     def reach(self, stop: int) -> None:
-        if min(stop, self.size) > self.end:
+        if min(stop, self.file_size) > self.end:
             ahead = max(GROWTH_BYTES, self.end - self._planned_end)  # doubling keeps the copies linear
-            more = self._read(self.end, min(max(stop, self.end + ahead), self.size))
+            more = self._read(self.end, min(max(stop, self.end + ahead), self.file_size))
             joined = empty(len(self.data) + len(more), np.uint8).data
             joined[: len(self.data)], joined[len(self.data) :] = self.data, more
             self.data = joined
@@ -68,11 +76,13 @@ class Window:
 
     def peek(self, at: int, n_bytes: int) -> bytes:
         stop = min(at + n_bytes, self.size)
-        if stop <= self.end or at >= stop:
+        if at >= stop:
+            return b""
+        if stop <= self.end:
             return bytes(self.data[at - self.start : stop - self.start])
         start, data = self._peeked
         if not start <= at <= stop <= start + len(data):
-            start, data = self._peeked = at, bytes(self._read(at, min(stop + PEEK_BYTES, self.size)))
+            start, data = self._peeked = at, bytes(self._read(at, min(stop + PEEK_BYTES, self.file_size)))
         return data[at - start : stop - start]
 
     def unpack(self, at: int, n_words: int) -> tuple[int, ...]:
@@ -104,18 +114,23 @@ class Window:
         is_control = length == 4 and w.TAG.read(header) in w.CONTROL_TAGS
         return is_control or self.frame_at(at) or self.header_at(at) is not None
 
-    def landmarks(self, start: int, stop: int) -> Iterator[int]:
-        """Each header, frame and ROC bank that starts in this range, at any alignment.
+    def is_boundary(self, at: int) -> bool:
+        return at == self.size or self.header_at(at) is not None
 
-        While an offset is being yielded, `order` is the byte order of what stands there.
-        """
-        for chunk in range(start // SEARCH_BYTES, -(-min(stop, self.size) // SEARCH_BYTES)):
+    def landmarks(self, start: int, stop: int) -> Iterator[Landmark]:
+        """Each header, frame and ROC bank that starts in this range, at any alignment and in either byte order."""
+        stop = min(stop, self.size)
+        for chunk in range(start // SEARCH_BYTES, -(-stop // SEARCH_BYTES)):
             found = self._candidates(chunk)
             for index in range(bisect_left(found, (start, "")), bisect_left(found, (stop, ""))):
                 before, (at, self.order) = self.order, found[index]
-                if self.frame_at(at) or self.roc_at(at) or self.header_at(at):
-                    yield at
+                kind = "header" if self.header_at(at) else "frame" if self.frame_at(at) else "roc" * self.roc_at(at)
                 self.order = before
+                if kind:
+                    yield Landmark(at, found[index][1], kind)
+
+    def next_landmark(self, start: int, stop: int) -> Landmark | None:
+        return next(self.landmarks(start, stop), None)
 
     def next_header(self, start: int, stop: int) -> int | None:
         """Faster than `landmarks`. In either byte order, the magic word's outer bytes give C0 and its inner DB."""

@@ -1,0 +1,125 @@
+"""Whatever is done to a file, every untouched frame comes back exactly.
+
+`python -m tests.evio.test_random_damage SECONDS` goes on with further seeds for that long.
+"""
+
+import random
+import struct
+import sys
+import time
+from collections import defaultdict
+from contextlib import contextmanager
+from unittest import mock
+
+import pytest
+
+from evio2arrow.errors import InputError
+from tests import build
+from tests.reading import read
+
+
+def make_file(generator):
+    """The bytes, and each frame's true hits and the bytes that it depends on."""
+    order, container = generator.choice("<>"), generator.choice(["sro", "sro", "v6", "lz4", "gzip"])
+    compression = container if container in ("lz4", "gzip") else None
+    data, frames, number = bytearray(b"" if container == "sro" else build.file_header(order)), [], 0
+    for _ in range(generator.randint(1, 6)):
+        events, truths = [], []
+        for _ in range(generator.randint(1, 4)):
+            number += 4
+            streams = build.random_streams(generator, generator.choice([2, 6, 30]))
+            events.append(build.frame(number, streams))
+            truths.append((number, sorted(build.true_rows(number, streams))))
+            if generator.random() < 0.1:
+                events.append(generator.choice([build.bank(0xFFD0, 1, 0, [1, 2, 3]), build.bank(5, 1, 0, [7] * 9)]))
+                truths.append(None)
+        start = len(data)
+        data += build.block(events, order) if container == "sro" else build.record(events, order, compression)
+        at = len(data) - 4 * sum(map(len, events))
+        for event, truth in zip(events, truths, strict=True):
+            if truth:
+                frames.append((*truth, (start, len(data)) if compression else (at, at + 4 * len(event))))
+            at += 4 * len(event)
+    return data, frames, order
+
+
+def damage(generator, data, order):
+    """Changes the data, and gives the stretches of the original that were touched."""
+    touched = []
+    for start in sorted((generator.randrange(len(data)) for _ in range(generator.randint(1, 4))), reverse=True):
+        size = generator.choice([1, 2, 4, 8, 31, 32, 100, 700, 2000])
+        kind = generator.choice(["zeros", "random", "ones", "insert", "delete", "word", "bit", "cut"])
+        if kind == "word":
+            start, size = start & ~3, 4
+            value = generator.choice([0, 1, generator.randrange(300), generator.randrange(3000), 2**31, 2**32 - 1])
+            new = struct.pack(order + "I", value)
+        elif kind == "bit":
+            size, new = 1, bytes([data[min(start, len(data) - 1)] ^ 1 << generator.randrange(8)])
+        else:
+            new = {"zeros": bytes(size), "ones": b"\xff" * size, "delete": b"", "cut": b""}.get(
+                kind, generator.randbytes(size)
+            )
+            size = {"insert": 0, "cut": 10**9}.get(kind, size)
+        if start and not (touched and start + size > touched[-1][0]):
+            data[start : start + size] = new
+            touched.append((start, start + size))
+    return touched
+
+
+@contextmanager
+def tiny_parts(generator):
+    """So that small files cross the edges of parts and windows as large ones do."""
+    with (
+        mock.patch("evio2arrow.pipeline.evio_input.MIN_PART_BYTES", generator.choice([700, 2048])),
+        mock.patch("evio2arrow.evio.reader.WINDOW_BYTES", generator.choice([500, 1500, 10**6])),
+        mock.patch("evio2arrow.evio.reader.GROWTH_BYTES", 64),
+        mock.patch("evio2arrow.evio.window.GROWTH_BYTES", 64),
+        mock.patch("evio2arrow.evio.window.SEARCH_BYTES", 256),
+    ):
+        yield
+
+
+def check_seed(seed):
+    generator = random.Random(seed)
+    data, frames, order = make_file(generator)
+    touched = damage(generator, data, order)
+    untouched = [
+        frame for frame in frames if all(stop <= frame[2][0] or start >= frame[2][1] for start, stop in touched)
+    ]
+    try:
+        result = read(data)
+        with tiny_parts(generator):
+            in_parts = read(data)
+    except InputError:
+        assert not untouched
+        return
+    for reading in (result, in_parts):
+        by_frame = defaultdict(list)
+        for row in reading.hits:
+            by_frame[row[:2]].append(row)
+        for number, truth, _ in untouched:
+            assert by_frame[number, number * 65536] == truth, number
+        assert sum(row["n_hits"] for row in reading.frames) == len(reading.hits)
+        assert reading.n_lost_bytes <= len(data)
+    assert [row["byte_offset"] for row in in_parts.frames] == [row["byte_offset"] for row in result.frames]
+
+
+@pytest.mark.parametrize("first_seed", range(0, 300, 50))
+def test_untouched_frames_come_back_exactly(first_seed):
+    for seed in range(first_seed, first_seed + 50):
+        check_seed(seed)
+
+
+if __name__ == "__main__":
+    first = seed = random.randrange(10**9)
+    deadline = time.monotonic() + float(sys.argv[1])
+    while time.monotonic() < deadline:
+        started = time.monotonic()
+        try:
+            check_seed(seed)
+        except Exception as error:
+            print(f"seed {seed}: {type(error).__name__}: {str(error)[:100]}", flush=True)
+        if time.monotonic() - started > 5:
+            print(f"seed {seed}: slow", flush=True)
+        seed += 1
+    print(f"{seed - first:,} files from seed {first}")
