@@ -6,7 +6,7 @@ import zlib
 from typing import NamedTuple
 
 from evio2arrow.dumps.checked import MAX_ARRAYS, Budget, place
-from evio2arrow.errors import InputError
+from evio2arrow.errors import InputError, needs_extra
 
 MAGIC = b"\xd3BLK"
 _LEAD = struct.Struct(">4sH")  # magic, length of the header
@@ -26,7 +26,10 @@ class _Header(NamedTuple):
 
 def encode_block(data: memoryview, level: int) -> list[bytes | memoryview]:
     """The header and body of a block. Like kotekan's, it is raw where zlib would not shrink it."""
-    deflated = zlib.compress(data, level)
+    with needs_extra("dumps"):
+        import deflate  # libdeflate writes zlib's format, as small and several times as fast
+
+    deflated = deflate.zlib_compress(data, level)
     codec, stored = (b"zlib", memoryview(deflated)) if len(deflated) < len(data) else (_RAW, data)
     header = _Header(0, codec, len(stored), len(stored), len(data), _checksum(stored))
     return [_LEAD.pack(MAGIC, _HEADER.size) + _HEADER.pack(*header), stored]

@@ -1,5 +1,6 @@
 """Put frames on disk under their names: one at a time, or as a counted series."""
 
+import errno
 import itertools
 import os
 import socket
@@ -70,11 +71,20 @@ class DumpTarget:
 
     def _publish(self, new: Path, path: Path) -> None:
         if self.format == "asdf" and not self.overwrite:
-            path.hardlink_to(new)  # unlike a rename, fails if another writer got there first
+            _add_file(new, path)
         elif self.format == "zarr" and self.overwrite and os.path.lexists(path):
             _replace_store(new, path)
         else:
             new.replace(path)  # never replaces a folder that holds anything
+
+
+def _add_file(new: Path, path: Path) -> None:
+    try:
+        path.hardlink_to(new)  # unlike a rename, fails if another writer got there first
+    except OSError:
+        if os.path.lexists(path):
+            raise FileExistsError(errno.EEXIST, "it exists and was not changed") from None
+        new.rename(path)  # FAT, SMB and many FUSE mounts have no hard links
 
 
 def _replace_store(new: Path, path: Path) -> None:

@@ -1,0 +1,65 @@
+"""`evio2arrow dump`."""
+
+import time
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from evio2arrow.cli import options
+from evio2arrow.cli.console import HAS_ERRORS, progress, say
+
+
+class Format(StrEnum):
+    ASDF = "asdf"
+    ZARR = "zarr"
+
+
+def dump(
+    sources: options.Sources,
+    format: Annotated[Format, Option(help="An ASDF file or a Zarr store per frame.")],
+    base_dir: Annotated[Path, Option(metavar="FOLDER", help="Where to write; made if it is missing.")],
+    file_name: Annotated[str | None, Option(metavar="NAME", help="Default: run and its number.")] = None,
+    prefix_hostname: Annotated[bool, Option(help="Begin each name with this machine's.")] = True,
+    first_frame: Annotated[int | None, Option(min=0, metavar="N", help="Leave out lower frame numbers.")] = None,
+    last_frame: Annotated[int | None, Option(min=0, metavar="N", help="Leave out higher frame numbers.")] = None,
+    max_frames: Annotated[int, Option(min=-1, metavar="N", help="Stop after so many; -1 is no limit.")] = -1,
+    skip_writing: Annotated[bool, Option("--skip-writing", help="Read the frames and write nothing.")] = False,
+    level: Annotated[int, Option(min=0, max=9, metavar="N", help="Of compression; lower is faster.")] = 9,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace dumps of the same name.")] = False,
+    run: options.Run = None,
+    records: options.Records = None,
+    workers: options.Workers = None,
+) -> int:
+    """Write each frame as a dump in kotekan's formats, in frame order."""
+    started = time.perf_counter()
+    from evio2arrow.dumps import DumpWriter
+    from evio2arrow.export.dump_series import DumpSeries, default_file_name
+    from evio2arrow.pipeline.part import describe_damage
+    from evio2arrow.raw_source import RawSource
+    from evio2arrow.sources import open_source
+
+    with progress("Finding the frames") as advance:
+        source = open_source(sources, run, one_run=True, n_records=records, workers=workers, progress=advance)
+        writer = DumpWriter(
+            base_dir,
+            default_file_name(source) if file_name is None else file_name,
+            format.value,
+            prefix_hostname=prefix_hostname,
+            max_frames=max_frames,
+            skip_writing=skip_writing,
+            level=level,
+            overwrite=overwrite,
+        )
+        inputs = source.inputs if isinstance(source, RawSource) else []
+        series = DumpSeries(source, inputs, writer, first_frame, last_frame)
+    files = f"{series.n_frames:,} {'ASDF file(s)' if format is Format.ASDF else 'Zarr store(s)'}"
+    say(f"Skipping the writing of {files}." if skip_writing else f"Writing {files} to {base_dir}.")
+    with progress("Dumping", in_bytes=False) as advance:
+        paths = series.write(advance)
+    where = f"{paths[0]} to {paths[-1].name}" if paths else "Nothing written"
+    print(f"{where}: {series.n_hits:,} hits in {series.n_frames:,} frames, in {time.perf_counter() - started:.1f} s")
+    for damage in filter(None, map(describe_damage, source.manifests)):
+        say(f"warning: {damage}")
+    return HAS_ERRORS if any(manifest.counts["error_findings"] for manifest in source.manifests) else 0

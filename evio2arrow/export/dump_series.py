@@ -1,0 +1,69 @@
+"""The frames of one run as a series of dumps."""
+
+import os
+import warnings
+from functools import partial
+from pathlib import Path
+
+from evio2arrow.arrays import to_numpy
+from evio2arrow.decode.hit_dumps import to_chord
+from evio2arrow.dumps import DumpWriter, find_series, parse_name
+from evio2arrow.errors import DatasetError, NotInDataError, UsageError
+from evio2arrow.export.frame_hits import frames_in_order, with_hits
+from evio2arrow.export.part_hits import raw_hits, stored_hits
+from evio2arrow.pipeline.part import Input
+from evio2arrow.query.source import Source, StoredSource
+from evio2arrow.workers import Progress
+
+
+def default_file_name(source: Source) -> str:
+    return f"run{source.manifests[0].run}" if source.manifests else "run"
+
+
+class DumpSeries:
+    """Making one finds the frames and refuses what cannot be done. `inputs` are those of a raw source."""
+
+    def __init__(
+        self, source: Source, inputs: list[Input], writer: DumpWriter, first: int | None, last: int | None
+    ) -> None:
+        if first is not None and last is not None and first > last:
+            raise UsageError(f"The first frame, {first}, is after the last, {last}.")
+        self._source, self._writer = source, writer
+        self._read = (
+            partial(stored_hits, source.catalog) if isinstance(source, StoredSource) else partial(raw_hits, inputs)
+        )
+        self._frames = frames_in_order(source, first, last)
+        if not (n_frames := self._frames.num_rows):
+            low, high = source.engine.rows("SELECT min(frame), max(frame) FROM frames")[0]
+            lack = "no EVIO frames" if low is None else f"no frame in that range. Its frames are {low} to {high}"
+            raise NotInDataError(f"{source.name} has {lack}.")
+        self.n_frames = n_frames if writer.max_frames < 0 else min(n_frames, writer.max_frames)
+        self.n_hits = int(to_numpy(self._frames["n_hits"])[: self.n_frames].sum())
+        if not writer.skip_writing:
+            self._look_for_older()
+
+    def _look_for_older(self) -> None:
+        target = self._writer.target
+        path = target.path(0)
+        name = parse_name(path.name)
+        assert name is not None
+        older = find_series(path.parent).get((name.prefix, name.format), []) if os.path.lexists(path.parent) else []
+        if older and not target.overwrite:
+            raise DatasetError(
+                f"{path.parent} already has {len(older):,} dump(s) of this series, from {older[0]}. Nothing was "
+                "changed. Choose another --base-dir or --file-name, or replace them with --overwrite."
+            )
+        if left := [name for name in older if name.counter >= self.n_frames]:
+            message = f"{len(left):,} older dump(s) from {left[0]} on stay, and will read as part of this series."
+            warnings.warn(message, stacklevel=4)
+
+    def write(self, progress: Progress | None = None) -> list[Path]:
+        """The dumps that were written, in order."""
+        frames = with_hits(self._source, self._frames, self._read, self.n_frames)
+        written = self._writer.write_all((to_chord(*frame) for frame in frames), self._source.workers)
+        paths = []
+        for n_done, path in enumerate(written, 1):
+            paths += [path] if path else []
+            if progress:
+                progress(n_done, self.n_frames)
+        return paths
