@@ -1,0 +1,147 @@
+"""The numbers of the charts, from the macros and a summary's histograms. Each chart gets columns, as lists."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+
+from evio2arrow.errors import NotInDataError
+from evio2arrow.query.channels import channel_statuses
+from evio2arrow.query.engine import Engine, literal
+from evio2arrow.query.source import Source
+from evio2arrow.query.summary import Summary
+from evio2arrow.report.choice import WHOLE_RUN, Choice
+
+Columns = dict[str, list[Any]]
+
+MOST_RATE_BINS = 256
+HISTOGRAM_BINS = {"charge": (128, 64), "time": (64, 1024)}  # how many and how wide, in the macros of those names
+MOST_SINGLE_COUNTS, FRAME_SIZE_BINS = 500, 100
+FOUR_DIGITS = "round(rate, 3 - floor(log10(if(rate > 0, rate, 1)))::INTEGER)"  # halves the size of the page
+
+
+class Numbers:
+    def __init__(self, summary: Summary) -> None:
+        self.summary = summary
+        self.run = summary.source.manifests[0].run
+        self._period_ns: float = summary.row("live_time")["frame_period_ns"]
+
+    @property
+    def _engine(self) -> Engine:
+        return self.summary.source.engine
+
+    def title(self, choice: Choice) -> str:
+        return describe(self._engine, self.run, choice)
+
+    @cached_property
+    def channels(self) -> pa.Table:
+        return channel_statuses(self.summary)
+
+    def channel_map(self, choice: Choice) -> Columns:
+        self._engine.register("statuses", self.channels)
+        query = f"SELECT roc, port, slot, channel, n_hits, rate_hz, status FROM statuses WHERE {choice.condition}"
+        return columns_of(self._engine, f"{query} ORDER BY ALL")
+
+    def port_map(self) -> Columns:
+        self._engine.register("statuses", self.channels)
+        query = """
+            SELECT roc, port, slot, sum(n_hits)::BIGINT AS n_hits, sum(rate_hz) AS rate_hz,
+                count(*) FILTER (status = 'dead') AS n_dead, count(*) FILTER (status = 'hot') AS n_hot
+            FROM statuses GROUP BY ALL ORDER BY ALL"""
+        return columns_of(self._engine, query)
+
+    def series(self, kind: str, within: Choice = WHOLE_RUN) -> dict[str, list[Any]]:
+        """The "rate", "charge" or "time" values of `within` and of all that is in it, by the key of each."""
+        self._engine.register("binned", self.summary.tables[kind])
+        if kind == "rate":
+            binning = f"bins := {self.summary.rate_bins}, merge := {self._merge}"
+            values = f"list_transform(rate_hz, lambda rate: {FOUR_DIGITS})"
+            macro = f"rate_series('counts', {literal(self._period_ns)}, port_source := 'chosen', {binning})"
+        else:
+            values, macro = "n_hits", f"count_series('counts', {HISTOGRAM_BINS[kind][0]})"
+        rows = self._engine.rows(f"""
+            WITH counts AS (SELECT {self.run} AS run, * FROM binned WHERE {within.condition}),
+            chosen AS (FROM ports WHERE {within._replace(channel=None).condition})
+            SELECT roc, port, channel, {values} FROM {macro} WHERE {within.condition} ORDER BY roc, port, channel""")
+        return {Choice(*address).key: series for *address, series in rows}
+
+    def axis(self, kind: str) -> Columns:
+        """The edges of the bins, in ns or ADC counts. Those of the rate come with the times of missing frames."""
+        if kind == "rate":
+            return self._rate_axis
+        n_bins, width = HISTOGRAM_BINS[kind]
+        edges = list(range(0, (n_bins + 1) * width, width))
+        return {"low": edges[:-1], "high": edges[1:]}
+
+    def histogram(self, kind: str, choice: Choice) -> Columns:
+        return self.axis(kind) | {"value": self.series(kind, choice).get(choice.key, [])}
+
+    @cached_property
+    def _merge(self) -> int:
+        """A short run has more rate bins than frames. They are merged until an empty one is a true gap."""
+        checks, n_bins = self.summary.row("checks"), self.summary.rate_bins
+        step = (checks["n_stripes"] - checks["n_stripes_present"] + 1) * checks["frame_period_ticks"]
+        span = max(checks["last_timestamp"] - checks["first_timestamp"], 1)
+        return min(n_bins, max(math.ceil(n_bins / MOST_RATE_BINS), math.ceil(n_bins * step / span)))
+
+    @cached_property
+    def _rate_axis(self) -> Columns:
+        self._engine.register("time_bins", self.summary.tables["rate_bins"])
+        query = f"SELECT min(start_ns) AS low, max(end_ns) AS high FROM time_bins GROUP BY bin // {self._merge}"
+        axis = columns_of(self._engine, f"{query} ORDER BY low")
+        if not self.summary.row("checks")["missing_frames"] or not axis["high"]:
+            return axis | {"gap_low": [], "gap_high": []}
+        end = literal(axis["high"][-1])
+        query = f"""
+            SELECT min(start_ns) AS gap_low, least(max(end_ns), {end}) AS gap_high
+            FROM missing_times(tick_ns := {literal(self.summary.tick_ns)}) WHERE start_ns <= {end}
+            GROUP BY floor(start_ns / {end} * {MOST_RATE_BINS}) ORDER BY ALL"""
+        return axis | columns_of(self._engine, query)
+
+    def hits_per_frame(self, choice: Choice) -> Columns:
+        """The edges are whole numbers. For less than the run, this reads the chosen hits."""
+        sizes = "FROM frames" if choice == WHOLE_RUN else self._frame_sizes(choice)
+        most = self._engine.rows(f"SELECT coalesce(max(n_hits), 0) FROM ({sizes})")[0][0]
+        n_bins = most + 1 if most <= MOST_SINGLE_COUNTS else FRAME_SIZE_BINS
+        query = f"""
+            WITH sizes AS ({sizes})
+            SELECT ceil(h.low) AS low, if(bin = {n_bins - 1}, {most + 1}, ceil(h.high)) AS high, n_frames AS value
+            FROM hits_per_frame_hist(source := 'sizes', bins := {n_bins}) AS h ORDER BY bin"""
+        return columns_of(self._engine, query)
+
+    def _frame_sizes(self, choice: Choice) -> str:
+        query = f"SELECT file, frame, timestamp, count(*) AS n FROM hits WHERE {choice.condition} GROUP BY ALL"
+        pieces = pa.concat_tables(list(self.summary.source.query_hits(query)))
+        self._engine.register("pieces", pieces)
+        return """
+            SELECT run, coalesce(sum(n), 0)::BIGINT AS n_hits
+            FROM (SELECT DISTINCT run, file, frame, timestamp FROM frames)
+            LEFT JOIN pieces USING (file, frame, timestamp)
+            GROUP BY run, file, frame, timestamp"""
+
+
+def frame_hits(source: Source, frame: int, choice: Choice) -> Columns:
+    """The largest charges come last, so that they are drawn on top."""
+    chosen = f"frame = {literal(int(frame))}"
+    first, last, is_there = source.engine.rows(f"SELECT min(frame), max(frame), bool_or({chosen}) FROM frames")[0]
+    if not is_there:
+        held = "It has no frames." if first is None else f"Its frames are between {first} and {last}."
+        raise NotInDataError(f"{source.name} has no frame {frame}. {held}")
+    query = (
+        f"SELECT roc, port, slot(port) AS slot, channel, t_ns, charge FROM hits WHERE {chosen} AND {choice.condition}"
+    )
+    pieces = pa.concat_tables(list(source.query_hits(query)))
+    return dict(pieces.sort_by("charge").to_pydict())
+
+
+def describe(engine: Engine, run: int, choice: Choice) -> str:
+    """Run 791, ROC 7, port 3 (slot 9), channel 12."""
+    slot = engine.rows(f"SELECT slot({literal(choice.parts.get('port'))}::INTEGER)")[0][0]
+    port = f"port {choice.port}" + ("" if slot is None else f" (slot {slot})")
+    names = {"roc": f"ROC {choice.roc}", "port": port, "channel": f"channel {choice.channel}"}
+    return ", ".join([f"Run {run}", *(names[part] for part in choice.parts)])
+
+
+def columns_of(engine: Engine, query: str) -> Columns:
+    return dict(engine.table(query).to_pydict())
