@@ -3,28 +3,24 @@
 import contextlib
 import shlex
 import tempfile
-from collections.abc import Callable
 
-from evio2arrow.cli.convert import convert
-from evio2arrow.cli.simulate import simulate
-from evio2arrow.cli.sql import sql
-from evio2arrow.cli.stats import stats
+STEPS = (
+    "simulate run791 --dead 9:5:2 --hot 7:3:12 --coincidences 0.1",
+    "convert run791",
+    "stats run791.parquet",
+    "sql run791.parquet 'FROM occupancy() ORDER BY n_hits DESC, roc, port, channel LIMIT 5'",
+    "channels run791.parquet --status hot,dead -o hot.csv",
+    "coincidences run791.parquet --rocs 7 --min-hits 8 --window-ns 16 --exclude hot.csv",
+)
 
-DATASET = "run791.parquet"
-QUERY = "FROM occupancy() ORDER BY n_hits DESC, roc, port, channel LIMIT 5"
 
+def demo() -> int:
+    """Simulate a small run, convert it, and find what was planted in it."""
+    from evio2arrow.cli import app
 
-def demo() -> None:
-    """Simulate a small run, convert it and query it."""
-    from pathlib import Path
-
-    steps: list[tuple[list[str], Callable[[], object]]] = [
-        (["simulate", "run791"], lambda: simulate(Path("run791"))),
-        (["convert", "run791"], lambda: convert(["run791"])),
-        (["stats", DATASET], lambda: stats([DATASET])),
-        (["sql", DATASET, QUERY], lambda: sql(DATASET, QUERY)),
-    ]
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for words, step in steps:
-            print(f"\n$ evio2arrow {shlex.join(words)}", flush=True)
-            step()
+        for step in STEPS:
+            print(f"\n$ evio2arrow {step}", flush=True)
+            if status := app(shlex.split(step), prog_name="evio2arrow", standalone_mode=False):
+                return int(status)
+    return 0
