@@ -1,14 +1,17 @@
 """Many inputs into one dataset. Parts run in parallel within a file and across files."""
 
-from collections.abc import Iterator
+import warnings
+from collections import deque
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from evio2arrow.errors import DatasetError, Evio2ArrowError, InputError, UsageError
+from evio2arrow.dask_executor import ClusterError
+from evio2arrow.errors import DatasetError, Evio2ArrowError
 from evio2arrow.pipeline.inputs import Inputs
-from evio2arrow.pipeline.job import Job
+from evio2arrow.pipeline.job import RESUME, Job
 from evio2arrow.pipeline.part import describe_damage
 from evio2arrow.pipeline.schedule import Task, run_in_order
 from evio2arrow.store import layout
@@ -61,15 +64,14 @@ def convert_inputs(
     progress: Progress | None = None,
 ) -> Conversion:
     conversion, workers = Conversion(root, list(inputs.problems), inputs.empty_files), count_workers(workers)
-    if not isinstance(root, Local) and not root.address.startswith("s3://"):
-        raise UsageError(f"{root}: a dataset can be written to a folder or to s3:// only.")
     if inputs.usable:
-        with (
-            _output(root),
-            _Runner(conversion, overwrite, progress) as runner,
-            executor_or_threads(executor, workers) as pool,
-        ):
-            runner.run([Job(source, root, dcrb, overwrite, pool) for source in inputs.usable], pool, workers)
+        try:
+            # Our threads have stopped before the locks are released.
+            with _output(root), ExitStack() as locks, executor_or_threads(executor, workers) as pool:
+                jobs = [locks.enter_context(Job(source, root, dcrb, overwrite, pool)) for source in inputs.usable]
+                _Runner(conversion, pool, workers, progress).run(jobs)
+        except ClusterError as error:
+            conversion.problems.append(f"{error} {RESUME}")
     if not conversion.problems and not conversion.outcomes:
         conversion.problems.append("There is nothing to convert.")
     if not conversion.problems and conversion.total("events") and not conversion.total("frames"):
@@ -92,112 +94,91 @@ def _output(root: Location) -> Iterator[None]:
         yield
     finally:
         if is_new and isinstance(root, Local) and not layout.list_runs(root):
-            with suppress(OSError):
+            with suppress(OSError):  # another job is using it
                 for folder in (root / layout.WORK, root / layout.MANIFESTS, root):
                     folder.path.rmdir()
 
 
 class _Runner:
-    def __init__(self, conversion: Conversion, overwrite: bool, progress: Progress | None) -> None:
-        self._conversion, self._overwrite, self._progress = conversion, overwrite, progress
-        self._active: dict[int, Job] = {}  # by the identity of its input
-        self._failed: set[int] = set()
+    """Begins each job when the executor has room for its first part, and ends it when its last is back."""
+
+    def __init__(self, conversion: Conversion, executor: Executor, workers: int, progress: Progress | None) -> None:
+        self._conversion, self._executor, self._workers, self._progress = conversion, executor, workers, progress
+        self._in_flight: deque[Job] = deque()  # the job of each task
         self._put_off: list[Job] = []
         self._done_bytes = self._total_bytes = 0
 
-    def __enter__(self) -> "_Runner":
-        return self
+    def run(self, jobs: list[Job]) -> None:
+        self._total_bytes = sum(job.n_bytes for job in jobs)
+        self._collect(self._tasks(self._one_of_each_name(jobs), wait=False))
+        for job in self._put_off:  # waiting for another's lock is safe only while we hold none
+            self._collect(self._tasks([job], wait=True))
 
-    def __exit__(self, *_: object) -> None:
-        for job in self._active.values():
-            with suppress(OSError):
-                job.staging.release(discard=False)
-
-    def run(self, jobs: list[Job], executor: Executor, workers: int) -> None:
-        self._total_bytes = sum(map(_n_bytes, jobs))
-        self._collect(executor, workers, self._tasks(jobs, wait=False))
-        # Waiting for another's lock is safe only while we hold none.
-        for job in self._put_off:
-            self._collect(executor, workers, self._tasks([job], wait=True))
-
-    def _tasks(self, jobs: list[Job], wait: bool) -> Iterator[Task[None]]:
-        names = set()
+    def _one_of_each_name(self, jobs: list[Job]) -> Iterator[Job]:
+        """The others come last, when they can be compared with what the dataset holds."""
+        firsts: dict[tuple[int, str], Job] = {}
         for job in jobs:
-            tasks, name = [], (job.input.run, job.input.name)
+            if (first := firsts.setdefault((job.input.run, job.input.name), job)) is job:
+                yield job
+            elif job.overwrite:
+                twins = f"{first.input.location} and {job.input.location}"
+                self._conversion.problems.append(f"{twins} have the same name and run; only the first was taken.")
+            else:
+                self._put_off.append(job)
+
+    def _tasks(self, jobs: Iterable[Job], wait: bool) -> Iterator[Task[None]]:
+        for job in jobs:
+            tasks: list[Task[None]] = []
             with self._reporting(job):
-                if name in names and self._overwrite:
-                    raise InputError(f"{job.input.location} has the name and run of another input; rename one.")
-                if name in names:
-                    self._put_off.append(job)
-                    continue
-                names.add(name)
                 tasks = self._begin(job, wait)
-            if id(job.input) in self._failed and not tasks:
-                self._end(job)
+            if not tasks:
+                job.end()
             for task in tasks:
-                if id(job.input) not in self._failed or task is tasks[-1]:
+                if not job.has_failed:
+                    self._in_flight.append(job)
                     yield task
 
     def _begin(self, job: Job, wait: bool) -> list[Task[None]]:
         if not job.is_done() or job.staging.work.names():
-            if not job.staging.acquire(wait):
-                self._put_off.append(job)
-                return []
-            self._active[id(job.input)] = job
+            if not job.staging.acquire(wait=False):
+                if not wait:
+                    self._put_off.append(job)
+                    return []
+                warnings.warn(f"Another process is converting {job.input.name}; waiting for it.", stacklevel=1)
+                job.staging.acquire(wait=True)
             if not job.is_done():  # another may have finished it in the meantime
                 return job.tasks()
-            job.staging.release(discard=True)
-            del self._active[id(job.input)]
         assert job.earlier is not None
         self._conversion.outcomes.append(Outcome("already done", job.earlier))
-        self._total_bytes -= _n_bytes(job)
+        self._total_bytes -= job.n_bytes
         return []
 
-    def _collect(self, executor: Executor, workers: int, tasks: Iterator[Task[None]]) -> None:
-        for part, future in run_in_order(executor, workers, tasks):
-            job = self._active[id(part.input)]
-            if id(job.input) not in self._failed:
+    def _collect(self, tasks: Iterator[Task[None]]) -> None:
+        for part, future in run_in_order(self._executor, self._workers, tasks):
+            job = self._in_flight.popleft()
+            if not job.has_failed:
                 with self._reporting(job):
                     job.accept(future.result()[0])
-                    if part is job.parts[-1]:
+                    if job.has_all_parts:
                         self._commit(job)
-            if part is job.parts[-1]:
-                self._end(job)
+            if (job.has_failed or job.has_all_parts) and job not in self._in_flight:
+                job.end()
             self._done_bytes += part.n_bytes
             if self._progress:
                 self._progress(self._done_bytes, self._total_bytes)
 
     def _commit(self, job: Job) -> None:
-        try:
-            manifest = job.commit()
-        except InputError:
-            job.staging.release(discard=True)
-            raise
-        status = Outcome("converted", manifest)
+        outcome = Outcome("converted", job.commit())
         if job.earlier:
-            status = Outcome("replaced" if self._overwrite else "updated", manifest)
-        self._conversion.outcomes.append(status)
-
-    def _end(self, job: Job) -> None:
-        if self._active.pop(id(job.input), None):
-            with suppress(OSError):  # what is left over is removed by the next conversion
-                job.staging.release(discard=id(job.input) not in self._failed)
+            outcome = outcome._replace(status="replaced" if job.overwrite else "updated")
+        self._conversion.outcomes.append(outcome)
 
     @contextmanager
     def _reporting(self, job: Job) -> Iterator[None]:
+        """One input's failure does not stop the others."""
         try:
             yield
-            return
-        except Evio2ArrowError as error:
-            problem = str(error)
-        except OSError as error:
-            problem = (
-                f"{job.input.location} could not be written to {job.staging.root}: {describe(error)}. "
-                "Finished parts are kept; run the command again to go on."
-            )
-        self._failed.add(id(job.input))
-        self._conversion.problems.append(problem)
-
-
-def _n_bytes(job: Job) -> int:
-    return job.input.extent if job.input.kind == "evio" else job.input.n_bytes
+        except ClusterError:
+            raise
+        except (Evio2ArrowError, OSError) as error:
+            self._conversion.problems.append(job.fail(error))

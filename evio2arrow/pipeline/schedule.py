@@ -8,10 +8,9 @@ from typing import Generic, NamedTuple, TypeVar
 
 from evio2arrow.pipeline.part import Part
 from evio2arrow.store.manifest import Receipt
+from evio2arrow.workers import most_in_flight
 
 T = TypeVar("T")
-
-TASKS_PER_WORKER = 4
 
 
 class Task(NamedTuple, Generic[T]):
@@ -32,7 +31,7 @@ def run_in_order(
     remaining, stop = iter(tasks), None
     try:
         while True:
-            while len(waiting) < TASKS_PER_WORKER * workers and (task := next(remaining, None)):
+            while len(waiting) < most_in_flight(executor, workers) and (task := next(remaining, None)):
                 waiting.append((task, _start(executor, task)))
             if not waiting:
                 return

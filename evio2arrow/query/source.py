@@ -5,7 +5,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import pyarrow as pa
@@ -17,6 +17,7 @@ from evio2arrow.query.engine import Engine, file_pattern, identifier, literal
 from evio2arrow.store.catalog import Catalog
 from evio2arrow.store.location import Location
 from evio2arrow.store.manifest import Manifest
+from evio2arrow.workers import executor_or_threads, map_in_order
 
 _worker = threading.local()
 
@@ -56,6 +57,7 @@ class StoredSource(Source):
     ) -> None:
         self.catalog, self.runs, self.workers, self._executor = catalog, runs, workers, executor
         self.name = str(catalog.root)
+        self._addresses: dict[str, list[str]] = {}
         self._manifests = [manifest for manifest in catalog.manifests(runs) if file in (None, manifest.name)]
         if file is not None and not self._manifests:
             names = [manifest.name for manifest in catalog.manifests(runs)]
@@ -80,7 +82,10 @@ class StoredSource(Source):
         ]
 
     def addresses(self, table: str) -> list[str]:
-        return [address for manifest in self._manifests for address in self.catalog.addresses(manifest, table)]
+        if table not in self._addresses:
+            lists = self.catalog.root.each(lambda manifest: self.catalog.addresses(manifest, table), self._manifests)
+            self._addresses[table] = [address for addresses in lists for address in addresses]
+        return self._addresses[table]
 
     def view(self, table: str) -> str:
         if table == "inputs":
@@ -120,9 +125,10 @@ class StoredSource(Source):
         if self._executor is None or not (addresses := self.addresses("hits")):
             yield self.engine.table(query)
         else:
-            futures = [self._executor.submit(_query_file, self.catalog.root, address, query) for address in addresses]
-            while futures:
-                yield futures.pop(0).result()
+            with executor_or_threads(self._executor, self.workers) as executor:
+                yield from map_in_order(
+                    executor, self.workers, partial(_query_file, self.catalog.root, query), addresses
+                )
 
 
 def frame_axis(engine: Engine) -> tuple[int, int]:
@@ -138,7 +144,7 @@ def worker_engine() -> Engine:
     return engine
 
 
-def _query_file(root: Location, address: str, query: str) -> pa.Table:
+def _query_file(root: Location, query: str, address: str) -> pa.Table:
     engine = worker_engine()
     _give_access(engine, root)
     engine.sql(parquet_view("hits", [address]))

@@ -1,20 +1,17 @@
 """What a dataset holds. Manifests say so, never a glob, and are read only for the runs asked for."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
-from evio2arrow.errors import DatasetError, NotInDataError
+from evio2arrow.errors import DatasetError, NotInDataError, UsageError
 from evio2arrow.findings import Finding
 from evio2arrow.store import layout
-from evio2arrow.store.location import Local, Location
+from evio2arrow.store.location import Location
 from evio2arrow.store.manifest import Manifest, StoredFile, digest_of_file, read_manifest
-
-REMOTE_REQUESTS = 16
 
 
 def is_dataset(root: Location) -> bool:
     try:
-        entry = (root / layout.MANIFESTS).entry()
+        entry = (root / layout.MANIFESTS).entry() if root.holds_datasets else None
     except OSError:  # whoever reads it next says why
         return False
     return entry is not None and entry.is_folder
@@ -22,8 +19,9 @@ def is_dataset(root: Location) -> bool:
 
 def refuse_foreign_output(root: Location) -> None:
     """We write only into a new folder, an empty one or a dataset that we can read."""
-    entry, names = root.entry(), set(root.names())
-    if (entry and not entry.is_folder) or (names - {layout.WORK} and layout.MANIFESTS not in names):
+    _refuse_unfit(root)
+    entry, names = root.entry(), {name for name in root.names() if not name.startswith(".")}
+    if (entry and not entry.is_folder) or (names - {layout.WORK, "lost+found"} and layout.MANIFESTS not in names):
         raise DatasetError(
             f"{root} exists and is not an evio2arrow dataset. Nothing was changed. Choose another with -o."
         )
@@ -31,8 +29,14 @@ def refuse_foreign_output(root: Location) -> None:
         Catalog(root)
 
 
+def _refuse_unfit(root: Location) -> None:
+    if not root.holds_datasets:
+        raise UsageError(f"{root}: a dataset can be in a folder or under s3:// only.")
+
+
 class Catalog:
     def __init__(self, root: Location) -> None:
+        _refuse_unfit(root)
         if not is_dataset(root):
             why = (
                 "is not an evio2arrow dataset; make one with `evio2arrow convert`" if root.entry() else "does not exist"
@@ -48,17 +52,13 @@ class Catalog:
         if absent := set(runs) - set(self.runs):
             raise NotInDataError(f"{self.root} has no run {absent.pop()}. It has: {list_briefly(self.runs)}.")
         unread = [run for run in runs if run not in self._manifests]
-        if isinstance(self.root, Local):
-            self._manifests.update(zip(unread, map(self._read_run, unread), strict=True))
-        else:
-            with ThreadPoolExecutor(REMOTE_REQUESTS) as pool:
-                self._manifests.update(zip(unread, pool.map(self._read_run, unread), strict=True))
+        self._manifests.update(zip(unread, self.root.each(self._read_run, unread), strict=True))
         return [manifest for run in runs for manifest in self._manifests[run]]
 
     def _read_run(self, run: int) -> list[Manifest]:
         folder = layout.manifest_folder(self.root, run)
-        read = (read_manifest(folder / name) for name in sorted(folder.names()) if name.endswith(".json"))
-        return [manifest for manifest in read if manifest]
+        files = [folder / name for name in sorted(folder.names()) if name.endswith(".json")]
+        return [manifest for manifest in folder.each(read_manifest, files) if manifest]
 
     def folder(self, manifest: Manifest, table: str) -> Location:
         return self.root / layout.partition(table, manifest.run, manifest.name)

@@ -3,7 +3,7 @@
 TABLE/run=791/file=NAME/part-00000.parquet
 _manifests/run=791/NAME.json     written last: an input is in the dataset once this is
 _work/791.NAME/                  parts that wait for the rest of their input
-    _cache/                          results of `stats`; safe to delete
+_cache/                          results of `stats`; safe to delete
 """
 
 import re
@@ -12,8 +12,7 @@ from urllib.parse import unquote
 from evio2arrow.store.location import Location
 
 MANIFESTS, WORK, CACHE = "_manifests", "_work", "_cache"
-OURS = {MANIFESTS, WORK, CACHE}
-PART_NAME = re.compile(r"part-\d+(-[0-9a-f]+)*\.parquet")
+PART_NAME = re.compile(r"part-\d{5,}(-[0-9a-f]+)*\.parquet")
 
 
 def encode(name: str) -> str:

@@ -4,12 +4,15 @@ import os
 import shutil
 import stat
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import pyarrow as pa
 
 PathLike: TypeAlias = str | os.PathLike[str]
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Entry(NamedTuple):
@@ -24,6 +27,7 @@ class Location(ABC):
     address: str  # what a library needs to open it
     name: str
     read_bytes: int  # a good size for one read
+    holds_datasets = True  # and not only inputs
 
     @abstractmethod
     def __truediv__(self, name: str) -> "Location": ...
@@ -35,6 +39,10 @@ class Location(ABC):
     def filesystem(self) -> Any:
         """The fsspec file system through which other libraries can read it, if they need one."""
         return None
+
+    def each(self, request: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """Many small requests, at once where waiting for each would be slow."""
+        return list(map(request, items))
 
     @abstractmethod
     def entry(self) -> Entry | None: ...
@@ -135,17 +143,8 @@ def locate(place: PathLike | Location) -> Location:
     return Local(place)
 
 
-def sync(path: Path) -> None:
-    """Make a file's content, or a folder's list of names, survive a power cut."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
 def describe(error: OSError) -> str:
-    return error.strerror or str(error) or type(error).__name__
+    return (os.strerror(error.errno) if error.errno else error.strerror) or str(error) or type(error).__name__
 
 
 def printable(name: str) -> str:

@@ -1,30 +1,46 @@
 """A URL, through fsspec. Credentials come from the environment and stay out of every message."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 from evio2arrow.errors import UsageError, needs_extra
-from evio2arrow.store.location import Entry, Location
+from evio2arrow.store.location import Entry, Location, R, T
 
 EXTRAS = {"s3": "remote", "http": "remote", "https": "remote", "root": "xrootd", "roots": "xrootd"}
-VERSION_KEYS = ("ETag", "etag", "mtime", "LastModified", "Last-Modified")
+VERSION_KEYS = ("ETag", "mtime", "Last-Modified")
+PARALLEL_REQUESTS = 16
+
+
+def _split(url: str) -> SplitResult:
+    """A URL that makes no sense is not repeated, as we cannot tell which part of it is secret."""
+    scheme, _, rest = url.partition("://")
+    if scheme not in EXTRAS:
+        raise UsageError(f"{scheme}:// cannot be used, only {', '.join(f'{known}://' for known in EXTRAS)}.")
+    if scheme == "s3":  # in a key, ? and # are letters like any other
+        bucket, slash, key = rest.partition("/")
+        if not bucket or "@" in bucket or ":" in bucket:
+            raise UsageError("An S3 URL is s3://BUCKET/KEY. Credentials and the endpoint come from the environment.")
+        return SplitResult(scheme, bucket, slash + key, "", "")
+    with suppress(ValueError):
+        if (parts := urlsplit(url)).hostname and parts.port != 0:
+            return parts
+    raise UsageError(f"The {scheme}:// URL has no valid host and port.")
 
 
 class Remote(Location):
     read_bytes = 32 << 20
 
     def __init__(self, url: str) -> None:
-        parts = urlsplit(url)
+        parts = _split(url)
         self._parts = parts._replace(path=parts.path.rstrip("/"))
         self.scheme, self.address = parts.scheme, self._parts.geturl()
-        self._is_web = self.scheme.startswith("http")
+        self.holds_datasets, self._is_web = self.scheme == "s3", self.scheme.startswith("http")
         name = self._parts.path.rpartition("/")[2]
         self.name = unquote(name) if self._is_web else name
-        if self.scheme not in EXTRAS:
-            raise UsageError(f"{self}: only {', '.join(f'{scheme}://' for scheme in EXTRAS)} URLs can be used.")
 
     def __str__(self) -> str:
         return f"{self.scheme}://{self._parts.netloc.rpartition('@')[2]}{self._parts.path}"
@@ -41,7 +57,12 @@ class Remote(Location):
         with needs_extra(EXTRAS[self.scheme]):
             import fsspec
 
-            return fsspec.core.url_to_fs(self.address, use_listings_cache=False)[0]
+            host = {"hostid": self._parts.netloc} if EXTRAS[self.scheme] == "xrootd" else {}
+            return fsspec.filesystem(self.scheme, use_listings_cache=False, **host)
+
+    def each(self, request: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
+            return list(pool.map(request, items))
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[Any, str]]:
@@ -51,11 +72,17 @@ class Remote(Location):
             yield files, files._strip_protocol(self.address)
         except Exception as error:
             cause = error.__cause__ if self._is_web and error.__cause__ else error
-            is_absent = isinstance(cause, FileNotFoundError) or getattr(cause, "status", None) == 404
-            why = f"HTTP status {cause.status}" if hasattr(cause, "status") else str(cause) or type(cause).__name__
-            for secret in filter(None, (self._parts.query, self._parts.password)):
-                why = why.replace(secret, "...").replace(unquote(secret), "...")
-            raise (FileNotFoundError if is_absent else OSError)(0, why, str(self)) from None
+            status = getattr(cause, "status", None)
+            why = f"HTTP status {status}" if status else str(cause).strip().rstrip(".") or type(cause).__name__
+            if isinstance(cause, FileNotFoundError) or status == 404 or "[3011]" in why:  # XRootD's "not found"
+                why = why if "bucket does not exist" in why else "it does not exist"
+                raise FileNotFoundError(0, why, str(self)) from None
+            raise OSError(0, self._without_secrets(why), str(self)) from None
+
+    def _without_secrets(self, text: str) -> str:
+        for secret in filter(None, (self._parts.query, self._parts.netloc.rpartition("@")[0], self._parts.password)):
+            text = text.replace(secret, "...").replace(unquote(secret), "...")
+        return text
 
     def entry(self) -> Entry | None:
         with suppress(FileNotFoundError), self._opened() as (files, path):
@@ -70,18 +97,23 @@ class Remote(Location):
 
     def names(self) -> list[str]:
         with suppress(FileNotFoundError), self._opened() as (files, path):
-            paths = [listed.rstrip("/") for listed in files.ls(path + "/" * self._is_web, detail=False)]
-            return [listed.rpartition("/")[2] for listed in paths if listed != path]
+            if self._is_web:  # the links of an index page, some of which only sort it
+                links = files.ls(self._parts._replace(path=f"{self._parts.path}/").geturl(), detail=False)
+                paths = [link for link in links if "?" not in link.rstrip("/").rpartition("/")[2]]
+            else:
+                paths = files.ls(path, detail=False)
+            return [listed.rstrip("/").rpartition("/")[2] for listed in paths if listed.rstrip("/") != path]
         return []
 
     def read(self, start: int = 0, stop: int | None = None) -> memoryview:
         if stop is not None and stop <= start:
             return memoryview(b"")
         with self._opened() as (files, path):
-            data = files.cat_file(path, start=start, end=stop) if stop else files.cat_file(path)
-            if stop is not None and len(data) > stop - start:
-                raise OSError("the server does not answer requests for a range of bytes")
-        return memoryview(data)
+            if self._is_web and stop:  # `cat_file` would take the whole file from a server that ignores ranges
+                with files.open(path, size=stop, cache_type="none") as file:
+                    file.seek(start)
+                    return memoryview(file.read(stop - start))
+            return memoryview(files.cat_file(path, start=start or (0 if stop else None), end=stop))
 
     def write(self, data: bytes | memoryview) -> None:
         with self._opened() as (files, path):
@@ -93,5 +125,4 @@ class Remote(Location):
 
     def remove(self) -> None:
         with suppress(FileNotFoundError), self._opened() as (files, path):
-            for found in files.find(path):  # unlike `rm`, this takes no name for a pattern
-                files.rm_file(found)
+            self.each(files.rm_file, files.find(path))  # unlike `rm`, this takes no name for a pattern

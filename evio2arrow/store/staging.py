@@ -1,9 +1,5 @@
 """Where the parts of one input wait, and the commit that puts them into the dataset together."""
 
-import errno
-import fcntl
-import os
-import shutil
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable
@@ -16,10 +12,11 @@ import pyarrow as pa
 
 from evio2arrow.errors import DatasetError
 from evio2arrow.store import bundle, layout, parquet
-from evio2arrow.store.location import Local, Location, sync
+from evio2arrow.store.location import Local, Location
 from evio2arrow.store.manifest import Manifest, Receipt, StoredFile, digest_of_file, read_manifest
 
 SmallTables = dict[str, pa.Table]
+NOTES = ".notes"
 
 
 class Staging(ABC):
@@ -54,25 +51,60 @@ class Staging(ABC):
 
     def save_notes(self, receipt: Receipt, tables: SmallTables) -> None:
         """A part's receipt and its rows of the small tables. Written last, they mark it as done."""
-        (self.work / f"{receipt.index}.notes").write(bundle.pack(asdict(receipt), tables))
+        (self.work / f"{receipt.index}{NOTES}").write(bundle.pack(asdict(receipt), tables))
 
-    def load_notes(self, index: int) -> tuple[Receipt, SmallTables]:
-        receipt, tables = bundle.unpack((self.work / f"{index}.notes").read())
+    def small_tables(self, receipt: Receipt) -> SmallTables:
+        noted, tables = self._read_notes(f"{receipt.index}{NOTES}")
+        if noted != receipt:
+            raise self._disturbed()
+        return tables
+
+    def _read_notes(self, name: str) -> tuple[Receipt, SmallTables]:
+        receipt, tables = bundle.unpack((self.work / name).read())
         return Receipt.from_dict(receipt), tables
 
     def finished_parts(self) -> list[Receipt]:
-        """Those that an earlier attempt left whole."""
+        """Those that an earlier attempt left whole, in order."""
         receipts = []
         for name in self.work.names():
             with suppress(*bundle.UNREADABLE):
-                receipts.append(self.load_notes(int(name.removesuffix(".notes")))[0])
+                receipts += [self._read_notes(name)[0]] if name.endswith(NOTES) else []
+        receipts.sort(key=lambda receipt: receipt.index)
         return [receipt for receipt in receipts if all(map(self._is_intact, receipt.files))]
 
     def _is_intact(self, file: StoredFile) -> bool:
         return is_whole(self._folder(file.table), file)
 
+    def commit(self, manifest: Manifest) -> None:
+        if not all(self.root.each(lambda file: is_whole(self._folder(file.table), file), manifest.files)):
+            raise self._disturbed()
+        earlier = read_manifest(self.manifest_file)
+        # Any other folder in the dataset is someone's own.
+        self._commit(manifest, {"dcrb_hits", *manifest.tables, *(earlier.tables if earlier else ())})
+
+    def _disturbed(self) -> DatasetError:
+        """A worker may outlive the conversion that it worked for."""
+        return DatasetError(
+            f"Another process changed the waiting parts of {self.name} in {self.root}. Run the command again."
+        )
+
     def secure(self, files: list[StoredFile]) -> None:  # noqa: B027 (an object is durable once it is there)
         """Make these survive a power cut."""
+
+    def adopt(self, file: StoredFile) -> None:  # noqa: B027 (an object is in its place already)
+        """Make a published file part of the coming commit too."""
+
+    @abstractmethod
+    def acquire(self, wait: bool) -> bool:
+        """Become the only one to convert this input, unless another is at it and we will not wait."""
+
+    def is_taken_over(self) -> bool:
+        """Whether another has acquired the input since we did."""
+        return False
+
+    @abstractmethod
+    def release(self, discard: bool) -> None:
+        """Finished parts stay for the next attempt, unless they are discarded."""
 
     @abstractmethod
     def _scratch(self) -> str | None:
@@ -85,182 +117,10 @@ class Staging(ABC):
     def _file_name(self, stem: str, digest: str) -> str: ...
 
     @abstractmethod
-    def acquire(self, wait: bool) -> bool:
-        """Become the only one to convert this input, unless another is at it and we will not wait."""
-
-    @abstractmethod
-    def release(self, discard: bool) -> None:
-        """Finished parts stay for the next attempt, unless they are discarded."""
-
-    @abstractmethod
-    def adopt(self, file: StoredFile) -> None:
-        """Make a published file part of the coming commit too."""
-
-    @abstractmethod
-    def commit(self, manifest: Manifest) -> None: ...
+    def _commit(self, manifest: Manifest, tables: set[str]) -> None:
+        """Of our files for this input in these tables, only those that the manifest lists remain."""
 
 
 def is_whole(folder: Location, file: StoredFile) -> bool:
     entry = (folder / file.name).entry()
     return entry is not None and entry.size == file.n_bytes
-
-
-def staging_for(root: Location, run: int, name: str) -> Staging:
-    return (FolderStaging if isinstance(root, Local) else ObjectStaging)(root, run, name)
-
-
-class FolderStaging(Staging):
-    """Each table's folder is moved into place in one rename, so a plain glob sees all of it or none."""
-
-    _lock: int | None = None
-
-    def _scratch(self) -> str | None:
-        return self.work.address
-
-    def _folder(self, table: str) -> Location:
-        return self.work / table
-
-    def _file_name(self, stem: str, digest: str) -> str:
-        return f"{stem}.parquet"
-
-    def _is_intact(self, file: StoredFile) -> bool:
-        """After a power cut, a file may have its size and not its content."""
-        return super()._is_intact(file) and digest_of_file(self._folder(file.table) / file.name) == file.digest
-
-    def secure(self, files: list[StoredFile]) -> None:
-        for file in files:
-            sync(_path(self._folder(file.table) / file.name))
-
-    @property
-    def _ready(self) -> Location:
-        return self.work / "manifest.json"
-
-    def acquire(self, wait: bool) -> bool:
-        lock_file = _path(self.work) / "lock"
-        while self._lock is None:
-            _path(self.root / layout.MANIFESTS).mkdir(parents=True, exist_ok=True)
-            with suppress(FileNotFoundError, FileExistsError):  # whoever held the lock is removing the folder
-                lock_file.parent.mkdir(parents=True, exist_ok=True)
-                lock = os.open(lock_file, os.O_RDWR | os.O_CREAT, 0o666)
-                try:
-                    if not _take_lock(lock, wait):
-                        return False
-                    if os.path.samestat(os.fstat(lock), lock_file.stat()):
-                        self._lock = os.dup(lock)
-                finally:
-                    os.close(lock)
-        if interrupted := read_manifest(self._ready):
-            self._publish(interrupted)
-        return True
-
-    def release(self, discard: bool) -> None:
-        if self._lock is None:
-            return
-        try:
-            if discard or self.work.names() == ["lock"]:
-                for name in sorted(self.work.names(), key=lambda name: name == "lock"):
-                    (self.work / name).remove()
-                with suppress(OSError):  # the next in line has begun
-                    _path(self.work).rmdir()
-        finally:
-            os.close(self._lock)
-            self._lock = None
-
-    def adopt(self, file: StoredFile) -> None:
-        source, target = (
-            _path(folder / file.name) for folder in (self.published(file.table), self._folder(file.table))
-        )
-        target.parent.mkdir(exist_ok=True)
-        target.unlink(missing_ok=True)
-        try:
-            target.hardlink_to(source)
-        except OSError:
-            Local(target).write(source.read_bytes())
-
-    def commit(self, manifest: Manifest) -> None:
-        listed = {(file.table, file.name) for file in manifest.files}
-        self.secure(manifest.own_files)
-        for folder in (_path(self._folder(table)) for table in manifest.tables):
-            for stray in [file for file in folder.iterdir() if (folder.name, file.name) not in listed]:
-                Local(stray).remove()
-            sync(folder)
-        draft = _path(self.work / "draft")
-        draft.write_bytes(manifest.to_json())
-        sync(draft)
-        _move_durably(draft, _path(self._ready))
-        self._publish(manifest)
-
-    def _publish(self, manifest: Manifest) -> None:
-        """Safe to repeat: after a crash, the next attempt finishes it."""
-        self.manifest_file.remove()
-        for table in sorted({*self.root.names(), *manifest.tables} - layout.OURS):
-            new, place, old = map(_path, (self._folder(table), self.published(table), self.work / f"{table}.old"))
-            is_wanted = table in manifest.tables
-            if place.exists() and (new.exists() or not is_wanted):
-                shutil.rmtree(old, ignore_errors=True)
-                place.rename(old)
-            if is_wanted and new.exists():
-                _move_durably(new, place)
-            for name in Local(old).names():
-                if not layout.PART_NAME.fullmatch(name):  # someone's own file
-                    _move_durably(old / name, place / name)
-        _move_durably(_path(self._ready), _path(self.manifest_file))
-
-
-class ObjectStaging(Staging):
-    """With no rename, files go straight to their place and the manifest alone is the commit.
-
-    Their names follow from their content, so new files never replace those that are in use, and two
-    conversions of one input write the same objects.
-    """
-
-    def _scratch(self) -> str | None:
-        return None
-
-    def _folder(self, table: str) -> Location:
-        return self.published(table)
-
-    def _file_name(self, stem: str, digest: str) -> str:
-        return f"{stem}-{digest}.parquet"
-
-    def acquire(self, wait: bool) -> bool:
-        (self.root / f"{layout.MANIFESTS}/dataset").write(b"evio2arrow\n")  # there are no empty folders
-        (self.work / "begun").write(b"")
-        return True
-
-    def release(self, discard: bool) -> None:
-        if discard or self.work.names() == ["begun"]:
-            self.work.remove()
-
-    def adopt(self, file: StoredFile) -> None:
-        pass
-
-    def commit(self, manifest: Manifest) -> None:
-        self.manifest_file.write(manifest.to_json())
-        listed = {(file.table, file.name) for file in manifest.files}
-        for table in set(self.root.names()) - layout.OURS:
-            for name in filter(layout.PART_NAME.fullmatch, self.published(table).names()):
-                if (table, name) not in listed:
-                    (self.published(table) / name).remove()
-
-
-def _take_lock(descriptor: int, wait: bool) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-    except BlockingIOError:
-        return False
-    except OSError as error:
-        if error.errno in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
-            raise DatasetError("The dataset's file system has no locks. Lustre needs the mount option flock.") from None
-        raise
-    return True
-
-
-def _path(location: Location) -> Path:
-    return Path(location.address)
-
-
-def _move_durably(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    source.replace(target)
-    sync(target.parent)
