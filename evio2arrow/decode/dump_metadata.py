@@ -16,19 +16,19 @@ from evio2arrow.schema import QUANTITY, column
 TABLE = "dumps"
 COUNTER = column("frame", QUANTITY, "the dump counter")
 
-_TEXT, _INTEGERS = pa.string(), pa.list_(QUANTITY)
+_TEXT, _BOOL, INTEGERS = pa.string(), pa.bool_(), pa.list_(QUANTITY)
 _ENTRIES = [
     ("telescope_name", _TEXT, "the instrument"),
-    ("seq_length_nsec", QUANTITY, "length of an FPGA tick", "ns"),
-    ("gps_time_enabled", pa.bool_(), "whether times come from GPS"),
-    ("chord_metadata_version", _INTEGERS, "major and minor version"),
+    ("seq_length_nsec", QUANTITY, "length of an FPGA tick, in ns"),
+    ("gps_time_enabled", _BOOL, "whether times come from GPS"),
+    ("chord_metadata_version", INTEGERS, "major and minor version"),
     ("name", _TEXT, "name of the array"),
     ("type", _TEXT, "element type, as stored"),
-    ("coarse_freq", _INTEGERS, "coarse channel of each frequency"),
-    ("freq_upchan_factor", _INTEGERS, "upchannelization factor of each frequency"),
-    ("freq_upchan_index", _INTEGERS, "place of each frequency in its coarse channel"),
+    ("coarse_freq", INTEGERS, "coarse channel of each frequency"),
+    ("freq_upchan_factor", INTEGERS, "upchannelization factor of each frequency"),
+    ("freq_upchan_index", INTEGERS, "place of each frequency in its coarse channel"),
     ("fpga_seq_num", QUANTITY, "first FPGA sequence number"),
-    ("fpga_seq_time_nsec", QUANTITY, "instrument time of that number", "ns"),
+    ("fpga_seq_time_nsec", QUANTITY, "instrument time of that number, in ns"),
     ("time_downsampling_fpga", QUANTITY, "FPGA ticks per time sample"),
     ("freq_id", QUANTITY, "frequency of an N2 frame"),
     ("num_elements", QUANTITY, "elements of an N2 frame"),
@@ -41,7 +41,7 @@ _TYPES: dict[str, pa.DataType] = {entry[0]: entry[1] for entry in _ENTRIES}
 DUMPS = pa.schema(
     [
         COUNTER,
-        *(column(*entry).with_nullable(True) for entry in _ENTRIES),
+        *(column(*entry, nullable=True) for entry in _ENTRIES),
         column("extra", _TEXT, "all other entries, as a JSON object", nullable=True),
     ]
 )
@@ -55,15 +55,16 @@ def metadata_row(dump: Dump) -> dict[str, Any]:
 
 
 def is_of_type(value: object, kind: pa.DataType) -> bool:
-    """Whether a column of integers, lists of them, text or bools can hold this value as it is."""
-    if isinstance(value, bool):
-        return bool(pa.types.is_boolean(kind))
-    if isinstance(value, int):
-        return pa.types.is_integer(kind) and (value if value >= 0 else ~value).bit_length() < kind.bit_width
-    if isinstance(value, list) and pa.types.is_list(kind):
-        ends = (min(value), max(value)) if set(map(type, value)) == {int} else None
-        return not value or (ends is not None and all(is_of_type(end, kind.value_type) for end in ends))
-    return isinstance(value, str) and pa.types.is_string(kind) and value.isprintable()
+    """Whether a column of one of this module's four types can hold the value as it is."""
+    if isinstance(value, list):
+        return kind is INTEGERS and all(map(_is_int64, value))
+    if isinstance(value, str):
+        return kind is _TEXT and value.isprintable()
+    return kind is _BOOL if isinstance(value, bool) else kind is QUANTITY and _is_int64(value)
+
+
+def _is_int64(value: object) -> bool:
+    return type(value) is int and -(2**63) <= value < 2**63
 
 
 def table_of(schema: pa.Schema, rows: Sequence[Mapping[str, Any]]) -> pa.Table:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from evio2arrow import schema
 from evio2arrow.arrays import Array, distinct, empty, repeat, rows_to_batch, run_starts, to_batch
 from evio2arrow.decode import fadc250
-from evio2arrow.decode.dump_metadata import is_of_type, table_of
+from evio2arrow.decode.dump_metadata import INTEGERS, is_of_type, table_of
 from evio2arrow.dumps import ChordFrame, Dump
 from evio2arrow.errors import InputError
 
@@ -32,7 +32,7 @@ _N_STREAM_CODES = (FIELDS["roc"] + 1) * schema.STREAMS_PER_ROC
 
 # The columns of `frames` that a dump carries. The others describe the EVIO file, or words that are not dumped.
 CARRIED = ("frame", "timestamp", "errors", "warnings", "n_ais_entries", "n_ais_distinct", "live_streams")
-_CARRIED_TYPES = {name: schema.FRAMES.field(name).type for name in CARRIED}
+_ENTRY_TYPES = dict.fromkeys(["run", *CARRIED], schema.QUANTITY) | {"live_streams": INTEGERS}
 
 
 def to_chord(frame: Mapping[str, Any], hits: Array) -> ChordFrame:
@@ -56,7 +56,7 @@ def holds_hits(dump: Dump) -> bool:
 def check_hits(dump: Dump) -> None:
     """Metadata has no checksum, and queries rely on the ranges of the fields."""
     metadata, hits = dump.metadata, dump.arrays.get(KEY)
-    for name, kind in (_CARRIED_TYPES | {"run": schema.QUANTITY}).items():
+    for name, kind in _ENTRY_TYPES.items():
         if not is_of_type(metadata.get(name), kind):
             raise InputError(f"{dump.path}: its entry '{name}' is missing or is not of type {kind}")
     if metadata["run"] < 0 or not all(0 <= code < _N_STREAM_CODES for code in metadata["live_streams"]):

@@ -10,7 +10,7 @@
     blosc         the codec that both use
     checked       size limits, and checks on what a file declares
 
-PyYAML and numcodecs (the `dumps` extra) are imported when a dump first needs them. The asdf and zarr
+PyYAML, numcodecs and deflate (the `dumps` extra) are imported when first needed. The asdf and zarr
 libraries are not used: they refuse or misread most of kotekan's files, and spend milliseconds on each
 dump with the GIL held. The tests use them as independent readers.
 """

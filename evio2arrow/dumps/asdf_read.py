@@ -19,7 +19,7 @@ _ITEM_TYPES: dict[str, set[type]] = {"i": {int}, "u": {int}, "f": {int, float}, 
 
 
 def read_asdf(path: Path, budget: Budget) -> Contents:
-    file = checked.read_file(path, budget.max_bytes + checked.MAX_TREE_BYTES)
+    file = checked.read_file(path, path.stat(), budget.max_bytes + checked.MAX_TREE_BYTES)
     tree, tree_end = read_tree(file)
     frame_key = _frame_key(tree)
     group = entry(tree, frame_key, dict)

@@ -3,7 +3,9 @@
 A check raises `InputError` with the cause, and each `place` on the way out adds where it was.
 """
 
+import io
 import math
+import os
 import reprlib
 import stat
 from collections.abc import Iterator
@@ -75,13 +77,13 @@ def shown(value: object) -> str:
     return reprlib.repr(value)
 
 
-def read_file(path: Path, max_bytes: int) -> bytes:
-    status = path.stat()
+def read_file(path: str | Path, status: os.stat_result, max_bytes: int) -> bytes:
     if not stat.S_ISREG(status.st_mode):  # opening a pipe would hang
         raise InputError("not a regular file")
     if status.st_size > max_bytes:
         raise InputError(f"has {status.st_size:,} bytes, over the limit of {max_bytes:,}")
-    return path.read_bytes()
+    with io.FileIO(path) as file:  # pathlib and a buffer take longer than reading a small file
+        return file.readall()
 
 
 def entry(mapping: object, key: str, kind: type[T], default: T | None = None) -> T:

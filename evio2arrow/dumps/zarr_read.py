@@ -60,16 +60,16 @@ def _array(store: Store, name: str, layout: Layout, budget: Budget) -> Array:
     if 0 in grid:
         return np.empty(layout.shape, layout.dtype)
     # Until a chunk has proved to be real, the declared shape takes no memory.
-    array = blank = np.broadcast_to(_fill(name, layout), layout.shape)
+    fill, array = _fill(name, layout), None
     for index in itertools.product(*map(range, grid)):
         if (chunk := _chunk(store, f"{name}/{layout.chunk_key(index)}", layout)) is None:
             continue
         if layout.chunks == layout.shape:
             return chunk
-        if array is blank:
-            array = blank.copy() if blank.flat[0] else np.zeros(layout.shape, layout.dtype)
+        if array is None:
+            array = np.full(layout.shape, fill) if fill else np.zeros(layout.shape, layout.dtype)
         _paste(array, index, chunk)
-    return array
+    return np.broadcast_to(fill, layout.shape) if array is None else array
 
 
 def _fill(name: str, layout: Layout) -> Array:

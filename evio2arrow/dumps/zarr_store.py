@@ -30,12 +30,12 @@ class Store:
             for part in key.split("/"):
                 path = f"{path}/{part}"
                 try:
-                    mode = os.lstat(path).st_mode
+                    status = os.lstat(path)
                 except FileNotFoundError:
                     return None
-                if stat.S_ISLNK(mode):
+                if stat.S_ISLNK(status.st_mode):
                     raise InputError(f"{part!r} is a symbolic link, and those are not followed in a store")
-            return read_file(Path(path), max_bytes)
+            return read_file(path, status, max_bytes)
 
     def document(self, key: str) -> dict[str, Any] | None:
         text = self.get(key, MAX_JSON_BYTES)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import pairwise
@@ -31,20 +30,17 @@ class DumpInput:
         self._counters = np.array(sorted(counters), np.int64)
         self.name, self.run, self.extent = printable(f"{prefix}.{format}"), 0, len(self._counters)
         self.location: Location = folder / f"{prefix}.*.{format}"
-        stamp, sizes = new_digest(), []
+        stamp, sizes = new_digest(self._counters.tobytes()), []
         for position in range(self.extent):
-            files = list(_files(self._path(position)))
-            stamp.update(repr((self._name(position), files)).encode())
+            files = _files(self._path(position))
+            stamp.update(repr(files).encode())
             sizes.append(sum(size for size, *_ in files))
         self._offsets = offsets_of(np.array(sizes, np.int64))
         self.n_bytes, self.stamp = int(self._offsets[-1]), stamp.hexdigest()
         self.traits = self._sample()
 
-    def _name(self, position: int) -> str:
-        return str(dumps.DumpName(self._prefix, int(self._counters[position]), self._format))
-
     def _path(self, position: int) -> str:
-        return f"{self._folder}/{self._name(position)}"
+        return f"{self._folder}/{dumps.DumpName(self._prefix, int(self._counters[position]), self._format)}"
 
     def _load(self, position: int) -> dumps.Dump | InputError:
         try:
@@ -131,12 +127,15 @@ class DumpInput:
         return findings
 
 
-def _files(path: str, is_top: bool = True) -> Iterator[tuple[int, ...]]:
+def _files(path: str) -> list[tuple[int, ...]]:
     """The size and identity of each file in a dump. Like the reader, this follows no link inside a store."""
-    with suppress(OSError, RecursionError):  # reading the dump will say what is wrong
-        info = os.stat(path, follow_symlinks=is_top)  # noqa: PTH116 (pathlib takes longer than the call)
-        if stat.S_ISDIR(info.st_mode):
-            for name in sorted(os.listdir(path)):  # noqa: PTH208
-                yield from _files(f"{path}/{name}", is_top=False)
-        else:
-            yield info.st_size, info.st_ino, info.st_mtime_ns, info.st_ctime_ns
+    with suppress(OSError):  # reading the dump will say what is wrong
+        folders, found = ([path], []) if os.path.isdir(path) else ([], [os.stat(path)])  # noqa: PTH112, PTH116 (slow)
+        for folder in folders:
+            for entry in os.scandir(folder):
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
+                else:
+                    found.append(entry.stat(follow_symlinks=False))
+        return sorted((info.st_size, info.st_ino, info.st_mtime_ns, info.st_ctime_ns) for info in found)
+    return []

@@ -123,3 +123,18 @@ def test_a_chord_frame_that_would_not_read_back_is_refused(chord, fields, cause)
 def test_an_n2_frame_whose_arrays_disagree_is_refused(n2, fields):
     with pytest.raises(UsageError, match=next(iter(fields))):
         n2(**fields)
+
+
+@pytest.mark.parametrize("is_overtaken", [False, True])
+def test_a_file_system_without_hard_links_is_written_to_with_the_same_care(chord, write, monkeypatch, is_overtaken):
+    def refuse(path, _):
+        if is_overtaken:
+            path.write_text("another writer's")
+        raise PermissionError(1, "Operation not permitted")
+
+    monkeypatch.setattr("pathlib.Path.hardlink_to", refuse)
+    if is_overtaken:
+        with pytest.raises(DatasetError, match="exists and was not changed"):
+            write(chord(), "asdf")
+    else:
+        np.testing.assert_array_equal(dumps.read(write(chord(), "asdf")).arrays["counts"], chord().data)
