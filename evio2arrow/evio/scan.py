@@ -78,7 +78,7 @@ class Scan:
         self._found.note_header(header)
         if header.kind != "record":
             return self._pass_over(end, body, header)
-        self._found.records_end = min(end, window.size)
+        self._found.records_end = end  # as declared, also where the file is cut, which is what pyevio reports
         self._enter(Record(header, at, end, self._found.n_events), self._find_wall(body, end))
         if header.compression != "none" and not self._is_plain_frame(body + header.preamble_bytes):
             return self._read_compressed(body, header)
@@ -98,7 +98,8 @@ class Scan:
                 if following >= end or not (header := window.header_at(following)):
                     break
                 following += max(header.n_bytes, header.header_bytes)
-            if following >= window.size or window.header_at(following):
+            # The appended file may be cut too. But a header that has lost its first bytes looks the same.
+            if window.is_boundary(following) or (following > window.size and at < end - 8):
                 return at
         return None
 

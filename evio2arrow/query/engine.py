@@ -49,6 +49,17 @@ def query_errors() -> Iterator[None]:
         raise QueryError(str(error)) from None
 
 
+def _without_last_semicolon(query: str) -> str:
+    """DuckDB's relations take a comment after it for a syntax error."""
+    import duckdb
+
+    if ";" not in query:
+        return query
+    text = query.encode()
+    starts = [start for start, kind in duckdb.tokenize(query) if kind != duckdb.token_type.comment]
+    return text[: starts[-1]].decode() if starts and text[starts[-1] :].startswith(b";") else query
+
+
 class Engine:
     """Defines each macro when a query first calls it, as that takes longer than a small query."""
 
@@ -72,7 +83,7 @@ class Engine:
         """Runs all that changes something. A query runs when its relation is read, inside `query_errors`."""
         with query_errors():
             self.define(macros.called_in(query))
-            return self.connection.sql(query)
+            return self.connection.sql(_without_last_semicolon(query))
 
     def table(self, query: str) -> pa.Table:
         with query_errors():

@@ -8,7 +8,7 @@ import struct
 import sys
 import time
 from collections import defaultdict
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from unittest import mock
 
 import pytest
@@ -16,6 +16,11 @@ import pytest
 from evio2arrow.errors import InputError
 from tests import build
 from tests.reading import read
+
+TELLING_WORDS = [
+    *(0, 4, 6, 8, 14, 0xC0DA0100, 0x0001DAC0, 0x4556494F, 0x104, 0x30000006, 0x10000010, 0x30000010, 2**31, 2**32 - 1),
+    *(0xFF601000, 0xFF681000, 0xFF312000, 0xFF302021, 0xFFD10100, 0x32010003, 0x31010003, 0x41050000, 0x4201FFFF),
+]
 
 
 def make_file(generator):
@@ -104,6 +109,41 @@ def check_seed(seed):
     assert [row["byte_offset"] for row in in_parts.frames] == [row["byte_offset"] for row in result.frames]
 
 
+def check_mangled(seed):
+    """Header words and pieces of the file, strewn about. All that can be asked is an orderly end."""
+    generator = random.Random(seed)
+    data, _, order = make_file(generator)
+    for _ in range(generator.choice([1, 3, 10, 50])):
+        source, target = (generator.randrange(len(data)) & ~generator.choice([0, 3, 3, 3]) for _ in range(2))
+        word = struct.pack(order + "I", generator.choice([*TELLING_WORDS, generator.randrange(64)]))
+        piece = generator.choice([word, data[source : source + generator.choice([4, 8, 20, 56, 300])]])
+        target = generator.choice([target, 4 * generator.randrange(30)])
+        data[target : target + generator.choice([0, len(piece), len(piece)])] = piece
+    with suppress(InputError), tiny_parts(generator) if seed % 2 else nullcontext():
+        result = read(data)
+        assert sum(row["n_hits"] for row in result.frames) == len(result.hits)
+        assert result.n_lost_bytes <= len(data)
+
+
+@pytest.mark.parametrize("kind", ["zeros", "random"])
+def test_a_hole_invents_no_hit(kind):
+    for seed in range(150):
+        generator = random.Random(seed)
+        streams = {number: build.random_streams(generator, 20) for number in range(1, 8)}
+        data = bytearray(build.sro_bytes([build.frame(*pair) for pair in streams.items()]))
+        start, size = 4 * generator.randrange(len(data) // 8), generator.randrange(200, 1000)
+        data[start : start + size] = bytes(size) if kind == "zeros" else generator.randbytes(size)
+        result, truth = read(data), {row for pair in streams.items() for row in build.true_rows(*pair)}
+        # Garbage over only the last words of a ROC bank may pass for hits, as half of it has no flag.
+        assert len(set(result.hits) - truth) <= (0 if kind == "zeros" else 3), seed
+        assert result.n_lost_bytes >= size - 12, seed
+
+
+def test_mangled_files_end_in_an_orderly_way():
+    for seed in range(150):
+        check_mangled(seed)
+
+
 @pytest.mark.parametrize("first_seed", range(0, 300, 50))
 def test_untouched_frames_come_back_exactly(first_seed):
     for seed in range(first_seed, first_seed + 50):
@@ -117,9 +157,10 @@ if __name__ == "__main__":
         started = time.monotonic()
         try:
             check_seed(seed)
+            check_mangled(seed)
         except Exception as error:
             print(f"seed {seed}: {type(error).__name__}: {str(error)[:100]}", flush=True)
         if time.monotonic() - started > 5:
             print(f"seed {seed}: slow", flush=True)
         seed += 1
-    print(f"{seed - first:,} files from seed {first}")
+    print(f"{2 * (seed - first):,} files from seed {first}")

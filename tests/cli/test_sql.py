@@ -1,0 +1,61 @@
+import subprocess
+import sys
+
+import duckdb
+import polars as pl
+import pytest
+
+from evio2arrow.query.macros import all_macros
+from tests.build import DATA, rows_of
+
+TRUTH = rows_of(pl.read_parquet(DATA / "run791_truth.parquet"))
+
+
+def test_a_pipe_gets_csv(cli, run791):
+    assert cli("sql", run791.path, "select count(*) as n from HITS; -- all of them").stdout == f"n\n{len(TRUTH)}\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "load"), [("o.parquet", pl.read_parquet), ("it's.CSV", pl.read_csv), ("o.json", pl.read_json)]
+)
+def test_a_result_is_saved_by_its_suffix(cli, run791, name, load):
+    assert cli("sql", run791.path, "CREATE VIEW mine AS FROM hits; FROM mine;", "-o", name).exit_code == 0
+    assert rows_of(load(name)) == TRUTH
+
+
+def test_a_failed_query_leaves_the_old_file(cli, run791, tmp_path):
+    (tmp_path / "o.csv").write_text("old")
+    result = cli("sql", run791.path, "SELECT if(frame > 50, error('too late'), 1) FROM hits", "-o", "o.csv")
+    assert (result.exit_code, "too late" in result.stderr) == (2, True)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("o.csv", "old")]
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["SELEC 1"], "syntax error"),
+        (["SELECT chrge FROM hits"], "charge"),
+        (["FROM hit"], "hit"),
+        (["FROM hits", "-o", "o.xlsx"], ".parquet, .csv"),
+        (["FROM hits", "-o", "no/folder.csv"], "cannot be written"),
+    ],
+)
+def test_a_mistake_is_named(cli, run791, words, said):
+    result = cli("sql", run791.path, *words)
+    assert (result.exit_code, said in result.stderr) == (2, True)
+
+
+def test_without_a_query_it_lists_tables_and_macros(cli, run791):
+    listing = cli("sql", run791.path).stdout
+    assert all(f"  {name}" in listing for name in ["hits", "frames", "ports", "checks", *all_macros()])
+
+
+def test_the_script_sets_up_plain_duckdb(cli, run791):
+    connection = duckdb.connect()
+    connection.execute(cli("sql", run791.path, "--script").stdout)
+    assert connection.sql("SELECT n_hits FROM totals()").fetchall() == [(len(TRUTH),)]
+
+
+def test_help_imports_no_heavy_library():
+    code = "import sys, evio2arrow.cli; print({'numpy', 'pyarrow', 'duckdb', 'polars'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"
