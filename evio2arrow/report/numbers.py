@@ -25,7 +25,7 @@ class Numbers:
     def __init__(self, summary: Summary) -> None:
         self.summary = summary
         self.run = summary.source.manifests[0].run
-        self._period_ns: float = summary.row("live_time")["frame_period_ns"]
+        self._period_ns: float = max(summary.row("live_time")["frame_period_ns"], 0.0)
 
     @property
     def _engine(self) -> Engine:
@@ -89,7 +89,7 @@ class Numbers:
     def _rate_axis(self) -> Columns:
         self._engine.register("time_bins", self.summary.tables["rate_bins"])
         query = f"SELECT min(start_ns) AS low, max(end_ns) AS high FROM time_bins GROUP BY bin // {self._merge}"
-        axis = columns_of(self._engine, f"{query} ORDER BY low")
+        axis = columns_of(self._engine, f"{query} ORDER BY low") | {"period_ns": [self._period_ns]}
         if not self.summary.row("checks")["missing_frames"] or not axis["high"]:
             return axis | {"gap_low": [], "gap_high": []}
         end = literal(axis["high"][-1])

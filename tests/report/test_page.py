@@ -98,7 +98,7 @@ def test_names_from_the_data_stay_text(browser, tmp_path):
 def test_one_frame_with_no_fadc250_still_gives_a_page(browser, tmp_path):
     data = convert_frames(tmp_path, [frame(0, [Stream(44, {3: [1, 0]}, module=1)])])
     load(browser, data.report(tmp_path / "page.html"))
-    assert "A rate needs at least two frames" in text(browser, "run-rate")
+    assert "No rate: the frame period is unknown" in text(browser, "run-rate")
     assert "No hits" in text(browser, "run-charge")
     assert "44 DCRB" in text(browser, "rocs")
     assert errors(browser) == []

@@ -35,7 +35,7 @@ def rate(columns: Columns) -> Chart:
         .mark_rect(color=RED, fillOpacity=0.08, stroke=RED, strokeWidth=0.7, aria=False)
         .encode(x=x, x2="high:Q")
     )
-    words = "No hits" if span_ns > 1 else "A rate needs at least two frames"
+    words = "No hits" if columns["period_ns"][0] else "No rate: the frame period is unknown"
     return layered(columns, [*_steps(x, y, TIME_UNITS[unit]), gaps, note("value", words)])
 
 

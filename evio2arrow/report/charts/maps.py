@@ -86,7 +86,7 @@ def frame(columns: Columns, level: str) -> Chart:
         .encode(
             x=x_axis("Time in frame (µs)", FRAME_US, "t_us"),
             y=bands[level].axis(grid=True, tickBand="extent").scale(type="band", paddingInner=0.15, paddingOuter=0.075),
-            yOffset=alt.YOffset("place:Q", scale=alt.Scale(zero=False)),
+            yOffset=alt.YOffset("place:Q", scale=alt.Scale(zero=False, nice=False, padding=3)),
             color=_shade("charge", ["Charge", "(ADC counts)"], columns),
             tooltip=[
                 *ADDRESS,
