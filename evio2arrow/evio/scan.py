@@ -88,7 +88,7 @@ class Scan:
         return self._window.frame_at(at) and self._window.event_starts_at(self._window.bank(at)[0])
 
     def _find_wall(self, body: int, end: int) -> int | None:
-        """In a record whose length leads nowhere: the first header from which lengths lead on, as no look-alike's do."""
+        """Where a record's length leads nowhere: the first header from which lengths lead on, unlike a look-alike."""
         window, at = self._window, body - 1
         for _ in range(0 if window.is_boundary(end) else MAX_HEADERS_TRIED):
             if (found := window.next_header(at + 1, min(end, body + OVERRUN_BYTES))) is None:

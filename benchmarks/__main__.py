@@ -1,0 +1,92 @@
+"""Times every feature beside its peer, and prints a Markdown table.
+
+    python -m benchmarks [--shapes "stripe|small"] [--jobs convert] [--rounds 3] [--scratch FOLDER]
+
+Every figure is the wall time of whole processes, with the input in the page cache. In each round all
+jobs and peers of an input run once, and a ratio is the median of the rounds' ratios.
+"""
+
+import argparse
+import compileall
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+import evio2arrow
+from benchmarks import jobs, shapes
+from evio2arrow.workers import count_workers
+
+
+def run(job, folder):
+    """Seconds, and the peak resident MB of the largest process that was started directly."""
+    for name in job.fresh:
+        shutil.rmtree(folder / name, ignore_errors=True)
+    seconds = peak = 0
+    for command in job.commands:
+        with tempfile.TemporaryFile() as output:
+            started = time.perf_counter()
+            process = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=output, stderr=output)
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds, peak = seconds + time.perf_counter() - started, max(peak, usage.ru_maxrss / 1024)
+            output.seek(0)
+            printed = output.read().decode()
+        if os.waitstatus_to_exitcode(status) not in (0, 1) or "Traceback" in printed:
+            sys.exit(f"{command} failed:\n{printed}")
+    return (float(printed) if job.prints_its_time else seconds), peak
+
+
+def measure(shape, folder, wanted, n_rounds):
+    raw = make_input(shape, folder / "raw")
+    ours = {name: job for name, job in jobs.jobs(shape, raw).items() if re.search(wanted, name)}
+    peers = jobs.peers(raw, count_workers(None))
+    run(jobs.Job([jobs.ours("convert", raw, "-o", "data")]), folder)
+    os.sync()
+    timings = {}
+    for _ in range(n_rounds):
+        done = set()
+        for name, job in ours.items():
+            for each, its_job in [(name, job), *((peer, peers[peer]) for peer in job.peers if peer not in done)]:
+                timings.setdefault(each, []).append(run(its_job, folder))
+                done.add(each)
+    for name, job in ours.items():
+        seconds, peaks = zip(*timings[name], strict=True)
+        ratios = {
+            peer: [theirs / mine for (theirs, _), mine in zip(timings[peer], seconds, strict=True)]
+            for peer in job.peers
+        }
+        against = "; ".join(f"**{median(each):.2f}** × {peer}" for peer, each in ratios.items())  # noqa: RUF001
+        print(f"| {shape} | {name} | {median(seconds):.2f} | {max(peaks):.0f} | {against} |", flush=True)
+
+
+def make_input(shape, folder):
+    """In another process, as a child's peak memory starts at its parent's."""
+    code = f"from benchmarks.shapes import *; print(make({shape!r}, Path({str(folder)!r})))"
+    return Path(subprocess.check_output([sys.executable, "-c", code], text=True).strip())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--shapes", default="", help=f"a pattern for some of: {', '.join(shapes.SHAPES)}")
+    parser.add_argument("--jobs", default="", help="a pattern for the jobs' names")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--scratch", help="needs 6 GB; the default is the temporary folder")
+    arguments = parser.parse_args()
+    compileall.compile_dir(Path(evio2arrow.__file__).parent, quiet=1)  # as pip does for the peers
+    chosen = [shape for shape in shapes.SHAPES if re.search(arguments.shapes, shape)]
+    print("| input | job | seconds | peak MB | speed against peers |\n|---|---|--:|--:|---|")
+    with tempfile.TemporaryDirectory(dir=arguments.scratch) as scratch:
+        for shape in chosen:
+            folder = Path(scratch, shape).absolute()
+            if shape == "100 holes":
+                make_input("stripe", folder / "clean")
+            measure(shape, folder, arguments.jobs, arguments.rounds)
+            shutil.rmtree(folder)
+
+
+main()
