@@ -14,8 +14,8 @@ import pyarrow as pa
 from evio2arrow import schema
 from evio2arrow.api.analyses import Analyses
 from evio2arrow.api.plots import Plots
+from evio2arrow.api.statistics import Stats
 from evio2arrow.errors import InputError
-from evio2arrow.export.stream_stats import StreamStats
 from evio2arrow.query.summary import summarize
 from evio2arrow.sources import Places, locate_all, open_source, raw_inputs
 from evio2arrow.store.location import PathLike, locate
@@ -66,10 +66,10 @@ def stats(
     tick_ns: float = 1.0,
     workers: int | None = None,
     executor: Executor | None = None,
-) -> StreamStats:
+) -> Stats:
     """The statistics of raw files or folders, with nothing written, or of a dataset."""
     opened = open_source(source, run, one_run=True, file=file, n_records=records, workers=workers, executor=executor)
-    return StreamStats(summarize(opened, rate_bins, tick_ns))
+    return Stats(summarize(opened, rate_bins, tick_ns))
 
 
 def read_batches(inputs: Places, *, records: int | None = None) -> pa.RecordBatchReader:

@@ -3,7 +3,7 @@
 from concurrent.futures import Executor
 from typing import TYPE_CHECKING
 
-from evio2arrow.export.stream_stats import StreamStats
+from evio2arrow.api.statistics import Stats
 from evio2arrow.query import macros
 from evio2arrow.query.check import Verdict, check_source
 from evio2arrow.query.engine import query_errors
@@ -94,11 +94,11 @@ class Tables:
         tick_ns: float = 1.0,
         workers: int | None = None,
         executor: Executor | None = None,
-    ) -> StreamStats:
+    ) -> Stats:
         """The statistics of one run, or of one of its files."""
         run = self._run if run is None else run
         source = open_dataset(self._root, run, one_run=True, file=file, workers=workers, executor=executor)
-        return StreamStats(summarize(source, rate_bins, tick_ns))
+        return Stats(summarize(source, rate_bins, tick_ns))
 
     def check(self, run: int | None = None) -> Verdict:
         """`.ok`, and `.findings` with the worst first."""

@@ -70,7 +70,10 @@ class Engine:
         self.connection: duckdb.DuckDBPyConnection = duckdb.connect(
             config={"threads": threads, "temp_directory": spill}
         )
-        self.connection.execute("SET enable_progress_bar = false; SET python_enable_replacements = false")
+        self.connection.execute("SET python_enable_replacements = false")
+        # In a notebook without ipywidgets the bar is off, and DuckDB refuses to hear of it.
+        if self.connection.execute("SELECT current_setting('enable_progress_bar')").fetchall()[0][0]:
+            self.connection.execute("SET enable_progress_bar = false")
         self._defined: set[str] = set()
 
     def define(self, names: Iterable[str]) -> None:

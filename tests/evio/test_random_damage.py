@@ -67,7 +67,8 @@ def damage(generator, data, order):
             size = {"insert": 0, "cut": 10**9}.get(kind, size)
         if start and not (touched and start + size > touched[-1][0]):
             data[start : start + size] = new
-            touched.append((start, start + size))
+            # A header that has lost some of its first 8 bytes cannot be told from a cut in what is before it.
+            touched.append((start - 8 * (kind == "delete"), start + size))
     return touched
 
 
