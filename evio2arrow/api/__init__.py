@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from evio2arrow import schema
 from evio2arrow.api.analyses import Analyses
+from evio2arrow.api.dumping import Dumping
 from evio2arrow.api.plots import Plots
 from evio2arrow.api.statistics import Stats
 from evio2arrow.errors import InputError
@@ -21,7 +22,7 @@ from evio2arrow.sources import Places, locate_all, open_source, raw_inputs
 from evio2arrow.store.location import PathLike, locate
 
 
-class Dataset(Analyses, Plots):
+class Dataset(Analyses, Dumping, Plots):
     """A converted dataset, or one run of it. Each call sees the inputs that are finished at that time."""
 
 
