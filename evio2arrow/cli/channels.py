@@ -15,6 +15,14 @@ if TYPE_CHECKING:
     from evio2arrow.query.engine import Engine
 
 Cabling = Annotated[Path | None, Option(metavar="FILE", help="A translation table with crate, slot and channel.")]
+HEADINGS = {
+    "channel": "ch",
+    "n_hits": "hits",
+    "rate_hz": "rate",
+    "overflow_share": "over-\nflow",
+    "reference_n_hits": "ref.\nhits",
+    "reference_rate_hz": "ref.\nrate",
+}
 
 
 def channels(
@@ -114,9 +122,15 @@ def _show_rows(engine: "Engine", query: str) -> None:
         WHERE NOT (is_whole AND own.channel > 0) ORDER BY roc, port, own.channel""")
     hidden = ["times_median", "mean_charge", "overflow_share"] if "reference_rate_hz" in rows.column_names else []
     rows = rows.drop_columns(["run", "live_time_s", "is_whole", *hidden])
-    if cells := [[_cell(value) for value in row.values()] for row in rows.to_pylist()]:
-        show(columns([name.replace("_", " ") for name in rows.column_names], cells))
+    if cells := [[_cell(*pair) for pair in row.items()] for row in rows.to_pylist()]:
+        show(columns([HEADINGS.get(name, name.replace("_", "\n")) for name in rows.column_names], cells))
 
 
-def _cell(value: object) -> object:
-    return (f"{value:,.0f}" if value >= 100 else f"{value:.3g}") if isinstance(value, float) else value
+def _cell(name: str, value: object) -> object:
+    from evio2arrow.report.terminal import scaled
+
+    if not isinstance(value, float):
+        return value
+    if name.endswith("rate_hz"):
+        return scaled(value, "Hz")
+    return f"{value:.1%}" if name == "overflow_share" else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

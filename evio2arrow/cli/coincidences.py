@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 SHOWN_EVENTS = 10
-CABLED_HITS = "FROM with_cabling('cabling', source := 'saved') ORDER BY event, time_ns, roc, port, channel"
+CABLED_HITS = "FROM with_cabling('cabling', source := 'saved')"
 
 
 def coincidences(

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from evio2arrow import schema
-from evio2arrow.arrays import Array, clip_runs, gather, offsets_of, sum_runs, to_batch
+from evio2arrow.arrays import Array, clip_runs, empty, gather, offsets_of, sum_runs, to_batch
 from evio2arrow.bits import Bits
 from evio2arrow.decode.payloads import Payloads, plan_row_groups
 from evio2arrow.decode.report import Reporter
@@ -21,6 +21,8 @@ TIME, HIGH_CHANNELS = Bits(29, 19), Bits(18, 0)  # of the second
 N_GROUPS, GROUP_CHANNELS, N_LOW_CHANNELS = 2, 48, 29
 SAMPLE_NS = 32
 MAX_GROUP_PAIRS = 1 << 18  # a pair holds 1.4 hits as a rule, and 48 at most
+CHUNK_PAIRS = 1 << 15  # their temporaries stay in the cache
+HIT_TIME, HIT_CHANNEL = Bits(18, 8), Bits(7, 0)  # our own packing, so that a hit is placed with one write
 
 
 def batches(tree: Tree, payloads: Payloads, is_swapped: Array, report: Reporter) -> Iterator[pa.RecordBatch]:
@@ -32,32 +34,47 @@ def batches(tree: Tree, payloads: Payloads, is_swapped: Array, report: Reporter)
         words = gather(tree.words, payloads.starts[banks] + 2 * n_before, 2 * n_pairs)
         if (swaps := is_swapped[payloads.frame_index[banks]]).any():
             words = np.where(np.repeat(swaps, 2 * n_pairs), words.byteswap(), words)
-        first, second = np.ascontiguousarray(words.reshape(-1, 2).T)
-        group, offsets = GROUP.read(first), offsets_of(n_pairs)
-        mask = HIGH_CHANNELS.read(second).astype(np.uint64) << N_LOW_CHANNELS | LOW_CHANNELS.read(first)
-        if group.max() >= N_GROUPS:
-            mask[group >= N_GROUPS] = 0
-            n_invalid[payloads.bank[banks]] += sum_runs(group >= N_GROUPS, offsets)
-        pair, bit, hit_offsets = _set_bits(mask)
-        columns = payloads.columns(banks, np.diff(hit_offsets[offsets]))
-        columns["channel"] = (group * GROUP_CHANNELS).view(np.int32).take(pair) + bit
-        columns["t_ns"] = (TIME.read(second) * SAMPLE_NS).take(pair)
-        if len(pair):
-            yield to_batch(schema.DCRB_HITS, columns)
+        hits, n_hits, is_invalid = _unpack_pairs(words.reshape(-1, 2))
+        offsets = offsets_of(n_pairs)
+        if is_invalid.any():
+            n_invalid[payloads.bank[banks]] += sum_runs(is_invalid, offsets)
+        if len(hits["channel"]):
+            yield to_batch(schema.DCRB_HITS, payloads.columns(banks, sum_runs(n_hits, offsets)) | hits)
     report.banks("dcrb_invalid_group", "DCRB pairs name a group other than 0 or 1 and give no hit", n_invalid)
     report.banks("dcrb_odd_word", "a DCRB bank ends in half a pair, which gives no hit", is_odd)
 
 
-def _set_bits(masks: Array) -> tuple[Array, Array, Array]:
-    """For each set bit, its mask and its position; and where each mask's bits start among them."""
-    offsets = offsets_of(np.bitwise_count(masks))
-    owner, bit = np.empty(offsets[-1], np.int64), np.empty(offsets[-1], np.uint8)
-    index = np.flatnonzero(masks != 0)
-    masks, slot = masks.take(index), offsets.take(index)
-    while len(index):  # each round takes the lowest bit of every mask that has one left
+def _unpack_pairs(pairs: Array) -> tuple[dict[str, Array], Array, Array]:
+    """The hits' columns; and for each pair, its number of hits and whether its group is invalid."""
+    n_hits, is_invalid = np.empty(len(pairs), np.uint8), np.empty(len(pairs), bool)
+    found = []
+    for start in range(0, len(pairs), CHUNK_PAIRS):
+        chunk = slice(start, start + CHUNK_PAIRS)
+        first, second = pairs[chunk, 0].copy(), pairs[chunk, 1].copy()
+        group = GROUP.read(first)
+        masks = HIGH_CHANNELS.read(second).astype(np.uint64) << N_LOW_CHANNELS | LOW_CHANNELS.read(first)
+        is_invalid[chunk] = group >= N_GROUPS
+        masks[is_invalid[chunk]] = 0
+        n_hits[chunk] = np.bitwise_count(masks)
+        found.append(_add_set_bits(HIT_TIME.pack(TIME.read(second)) | group * GROUP_CHANNELS, masks, n_hits[chunk]))
+    offsets = offsets_of(np.array([len(hits) for hits in found]))
+    channel, t_ns = empty(offsets[-1], np.int32), empty(offsets[-1], np.int64)
+    for hits, start, stop in zip(found, offsets, offsets[1:], strict=False):
+        channel[start:stop], t_ns[start:stop] = HIT_CHANNEL.read(hits), HIT_TIME.read(hits) * SAMPLE_NS
+    return {"channel": channel, "t_ns": t_ns}, n_hits, is_invalid
+
+
+def _add_set_bits(bases: Array, masks: Array, n_bits: Array) -> Array:
+    """For each set bit of each mask, in order: the mask's base plus the bit's position."""
+    offsets = offsets_of(n_bits.astype(np.int64))
+    sums, slots = empty(offsets[-1], bases.dtype), offsets[:-1]
+    while True:  # each round takes the lowest bit of every mask that has one left
+        if not masks.all():
+            left = np.flatnonzero(masks != 0)
+            bases, masks, slots = bases.take(left), masks.take(left), slots.take(left)
+        if not len(masks):
+            return sums
         below = masks - 1
-        owner[slot], bit[slot] = index, np.bitwise_count(below & ~masks)
+        sums[slots] = bases + np.bitwise_count(below & ~masks)
         masks &= below
-        left = np.flatnonzero(masks != 0)
-        index, masks, slot = index.take(left), masks.take(left), slot.take(left) + 1
-    return owner, bit, offsets
+        slots += 1

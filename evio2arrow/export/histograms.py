@@ -37,8 +37,7 @@ def chosen_histogram(stats: StreamStats, name: str, address: list[int]) -> "hist
         return _filled([axis], stats.hits_per_frame_hist, name, f"Frames, {place}")
     cell = _cell(stats, address)
     if name == "occupancy":
-        axes = _occupancy_axes(stats, address)
-        return _filled(axes, stats.occupancy[cell].reshape([len(axis) for axis in axes]), name, f"Hits, {place}")
+        return _filled(_occupancy_axes(stats, address), np.atleast_1d(stats.occupancy[cell]), name, f"Hits, {place}")
     if name == "rate":
         return _rate(stats, _summed(stats.rate_counts[cell]), f"Rate [Hz], {place}")
     if name == "charge":
@@ -51,7 +50,7 @@ def chosen_histogram(stats: StreamStats, name: str, address: list[int]) -> "hist
 def _cell(stats: StreamStats, address: list[int]) -> tuple[int, ...]:
     if len(address) > 1 and address[1] not in stats.ports:
         raise NotInDataError(f"Port {address[1]} of ROC {address[0]} is mapped, but sent no bank.")
-    axes = stats.rocs, stats.ports, np.arange(N_CHANNELS)
+    axes: list[Array] = [stats.rocs, stats.ports, np.arange(N_CHANNELS)]
     return tuple(int(axis.searchsorted(value)) for axis, value in zip(axes, address, strict=False))
 
 

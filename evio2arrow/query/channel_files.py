@@ -18,6 +18,8 @@ KEY_NAMES = {
     "channel": ("channel", "chan", "ch"),
 }
 CLAS12_COLUMNS = ["crate", "slot", "channel", "sector", "layer", "component", "order"]
+SPREADSHEET_ERROR = r"#(?:N/A|[A-Z/0]+[!?])"  # a value, though it looks like a comment
+END_COMMENT = re.compile(rf'^((?:[^"]|"[^"]*")*?)\s+(?!{SPREADSHEET_ERROR}|#\d)#.*$')
 MAX_ADDRESS = 0xFFFF
 LINE = "#line"  # no column of a file has this name, as names lose a leading `#`
 
@@ -32,11 +34,11 @@ class Line(NamedTuple):
 
     @property
     def is_comment(self) -> bool:
-        return self.text.lstrip(' \t"').startswith("#")
+        return bool(re.match(rf'[\s"]*(?!{SPREADSHEET_ERROR})#', self.text))
 
     @property
     def has_numbers(self) -> bool:
-        return sum(bool(re.fullmatch(r"[-+]?[\d.]+", word)) for word in self.words) >= 3
+        return len([word for word in self.words if re.fullmatch(r"[-+]?[\d.]+", word)]) >= 3
 
     @property
     def n_keys(self) -> int:
@@ -73,7 +75,10 @@ def _lines(path: PathLike) -> list[Line]:
 
 def _header_and_rows(lines: list[Line]) -> tuple[Line, list[Line]]:
     """A title may stand above the header. A CCDB dump has its header in a comment, or none."""
-    first_row = next((line for line in lines if line.has_numbers and not line.is_comment and line.n_keys < 3), None)
+    named = next((line.number for line in lines if not line.is_comment and line.n_keys == 3), 0)
+    # Above a header, only a line with no word could be a row, and must not be lost.
+    rows = (line for line in lines if not line.is_comment and line.has_numbers and line.n_keys < 3)
+    first_row = next((line for line in rows if line.number > named or not re.search("[A-Za-z]", line.text)), None)
     above = [line for line in lines if first_row is None or line.number < first_row.number]
     plain = [line for line in above if not line.is_comment]
     width = len(first_row.words) if first_row else None
@@ -112,13 +117,17 @@ def _parse(header: Line, rows: list[Line]) -> pl.DataFrame:
     except pl.exceptions.PolarsError as error:
         raise InputError(f" cannot be read as a table: {str(error).splitlines()[0]}") from None
     cells = cells.select(pl.all().str.strip_chars().replace("", None))
-    names = {index: name.lstrip("#").lower() for index, name in cells.row(0, named=True).items() if name}
+    names = {
+        index: "_".join(name.lstrip("#").lower().split()) for index, name in cells.row(0, named=True).items() if name
+    }
     if twice := [name for name in names.values() if list(names.values()).count(name) > 1]:
         raise _fault(header.number, f"two columns are named {twice[0]}.")
     table = cells[1:].with_columns(pl.Series(LINE, [line.number for line in rows], pl.Int64))
     spare = [index for index in schema if int(index) > max(map(int, names))]
     if row := _first(table, pl.any_horizontal(False, *(pl.col(index).is_not_null() for index in spare))):
         raise _fault(row[LINE], f"there are more values than line {header.number} has names.")
+    if separator == " " and (row := _first(table, pl.col(max(names, key=int)).is_null())):  # which one is missing?
+        raise _fault(row[LINE], f"there are fewer values than line {header.number} has names.")
     return table.select(LINE, *(pl.col(index).alias(name) for index, name in names.items()))
 
 
@@ -128,7 +137,7 @@ def _count_tabs(line: Line) -> int:
 
 def _tidy(text: str, separator: str) -> str:
     """Drops a comment at the end and the blanks around values, but nothing between quotation marks."""
-    pieces = re.sub(r'^((?:[^"]|"[^"]*")*?)\s+#(\s.*)?$', r"\1", text).split('"')
+    pieces = END_COMMENT.sub(r"\1", text).split('"')
     gap = r"\s+" if separator == " " else f" *{separator} *"
     pieces[::2] = [re.sub(gap, separator, piece) for piece in pieces[::2]]
     return '"'.join(pieces).strip(" ")
@@ -168,6 +177,6 @@ def _addresses(table: pl.DataFrame, keys: dict[str, str], port_of_slot: dict[int
 
 def _typed(column: pl.Series) -> pl.Series:
     for kind in (pl.Int64, pl.Float64):
-        if (numbers := column.cast(kind, strict=False)).null_count() == column.null_count():
+        if (numbers := column.str.replace(r"\.0+$", "").cast(kind, strict=False)).null_count() == column.null_count():
             return numbers
     return column

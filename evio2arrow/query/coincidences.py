@@ -86,7 +86,7 @@ def find_coincidences(
 
 
 class _Search:
-    """Carries `min_hits - 1` hits and the sums of one event from slice to slice, so an event may have any length."""
+    """Carries the last few hits and the sums of one event from slice to slice, so an event may have any length."""
 
     def __init__(self, run: int, frames: Frames, trigger: Trigger, with_hits: bool) -> None:
         self._run, self._frames, self._trigger, self._with_hits = run, frames, trigger, with_hits
@@ -101,16 +101,16 @@ class _Search:
         clock = hits["clock"]
         first, stop = _event_bounds(clock, self._trigger)
         continues = len(first) > 0 and first[0] < self._n_taken
-        first = np.maximum(first, self._n_taken)
-        sums = [hits["frame_row"][first], clock[first], clock[stop - 1], stop - first, _sums(hits, first, stop)]
+        new = np.maximum(first, self._n_taken)
+        sums = [hits["frame_row"][first], clock[first], clock[stop - 1], stop - new, _sums(hits, new, stop)]
         events = np.concatenate([self._open, sums], axis=1)
         if continues:
             events[:2, 1] = events[:2, 0]
             events[3:, 1] += events[3:, 0]
             events = events[:, 1:]
-        found = Found(self._events(events[:, :-1]), self._hits(hits, first, stop, events.shape[1] - len(first)))
+        found = Found(self._events(events[:, :-1]), self._hits(hits, new, stop, events.shape[1] - len(new)))
         self._open, self._n_closed = events[:, -1:], self._n_closed + found.events.num_rows
-        n_dropped = max(len(clock) - self._trigger.min_hits + 1, 0)
+        n_dropped = max(len(clock) - max(self._trigger.min_hits - 1, self._trigger.fixed_bins), 0)
         self._tail = {name: values[n_dropped:] for name, values in hits.items()}
         self._n_taken = max((stop[-1] if len(stop) else self._n_taken) - n_dropped, 0)
         return found
@@ -150,7 +150,7 @@ def _event_bounds(clock: Array, trigger: Trigger) -> tuple[Array, Array]:
     groups = np.flatnonzero(spans.view(np.uint64) < limit)  # unsigned, as damaged timestamps may be 2**63 apart
     if not len(groups):
         return groups, groups
-    lasts = np.flatnonzero(groups[1:] - groups[:-1] >= size)
+    lasts = np.flatnonzero(np.diff(place[groups]) != 0 if trigger.fixed_bins else np.diff(groups) >= size)
     return groups[np.append(0, lasts + 1)], groups[np.append(lasts, -1)] + size
 
 

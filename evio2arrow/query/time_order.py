@@ -78,8 +78,8 @@ def _slices(frames: Frames, share: float) -> list[tuple[int, int]]:
 def _sorted_slice(held: list[HeldHits], low: int, high: int, columns: list[str]) -> Hits | None:
     """A frame that starts before the slice may reach into it, if the tick is shorter than thought."""
     reach = max(low - FRAME_NS + 1, np.iinfo(np.int64).min)
-    parts = [(hits, *hits.start.searchsorted([reach, high]).tolist()) for hits in held]
-    if not (parts := [(hits, first, stop) for hits, first, stop in parts if first < stop]):
+    bounds = [hits.start.searchsorted([reach, high]).tolist() for hits in held]
+    if not (parts := [(hits, first, stop) for hits, (first, stop) in zip(held, bounds, strict=True) if first < stop]):
         return None
 
     def joined(name: str) -> Array:

@@ -1,0 +1,69 @@
+from dataclasses import replace
+
+import polars as pl
+import pytest
+
+import evio2arrow
+from evio2arrow.simulate import Scenario, true_hits, write_run
+from tests.build import rows_of
+
+SMALL = Scenario(n_frames=21, hits_per_frame=300, dcrb_words_per_frame=200, frames_per_record=2)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{}, {"container": "v6", "byte_order": ">"}, {"container": "lz4"}, {"container": "gzip", "n_stripes": 1}],
+    ids=str,
+)
+def test_the_files_hold_the_true_hits(tmp_path, changes):
+    scenario = replace(SMALL, coincidences_per_frame=1, **changes)
+    data = evio2arrow.convert(write_run(tmp_path, scenario), tmp_path / "out")
+    assert rows_of(data.hits) == rows_of(true_hits(scenario))
+    assert data.check().ok
+
+
+def test_the_seed_decides_the_bytes(tmp_path):
+    first, again, other = (
+        write_run(tmp_path / name, replace(SMALL, seed=seed))[0].read_bytes()
+        for name, seed in zip("abc", (1, 1, 2), strict=True)
+    )
+    assert first == again != other
+
+
+def test_planted_coincidences_stand_out_of_a_quiet_background(cli):
+    cli("simulate", "raw", "--frames", 40, "--hits", 20, "--coincidences", 2)
+    events = evio2arrow.convert("raw").coincidences()
+    assert 50 < events.height < 110
+    assert events["n_hits"].mode().to_list() == [8]
+    assert events.filter(pl.col("n_hits") == 8)["duration_ns"].max() < 16
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--dead", "7,3,1"], "ROC:PORT:CHANNEL"),
+        (["--hot", "44:3:1"], "no ROC 44"),
+        (["--hot", "7:3:16"], "channel 16"),
+        (["--hot", "7:3:1", "--dead", "7:3:1"], "both"),
+        (["--coincidences", "nan"], "--coincidences"),
+    ],
+)
+def test_what_cannot_be_planted_is_refused(cli, tmp_path, words, cause):
+    result = cli("simulate", "raw", *words)
+    assert (result.exit_code, cause in result.stderr) == (2, True)
+    assert not (tmp_path / "raw").exists()
+
+
+def test_existing_files_are_kept(cli, tmp_path):
+    real = tmp_path / "sro_000791.evio.00002"
+    real.write_bytes(b"real data")
+    assert cli("simulate", ".", "--frames", 4).exit_code == 2
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"real data"]
+
+
+def test_the_demo_finds_what_it_plants(cli, tmp_path):
+    result = cli("demo")
+    assert result.exit_code == 0
+    assert "1 hot, 1 dead" in result.stderr
+    assert 20 < int(result.stdout.partition(" events with")[0].split()[-1]) < 60
+    assert not list(tmp_path.iterdir())
