@@ -26,9 +26,7 @@ from evio2arrow.simulate import Scenario, write_run
 N_RUNS, ASKED_RUN = 1000, 500
 LOOPBACK = {
     "host": "127.0.0.1",
-    "dashboard": False,
     "dashboard_address": "127.0.0.1:0",
-    "worker_dashboard_address": "127.0.0.1:0",
     "scheduler_kwargs": {"dashboard": False},
 }
 

@@ -63,11 +63,9 @@ class DaskExecutor(Executor):
         return result
 
     def _await(self, task: Any) -> Any:
-        from distributed import wait
-
         while True:
             with self._reaching_scheduler(), suppress(TimeoutError):
-                wait(task, timeout=POLL_SECONDS)
+                task.exception(timeout=POLL_SECONDS)  # waits, without fetching the result
                 return task.result(timeout=NO_WORKER_SECONDS)
             seen_at = None if self.count_threads() else self._workers_seen_at
             if seen_at is not None and time.monotonic() - seen_at > NO_WORKER_SECONDS:

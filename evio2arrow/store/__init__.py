@@ -1,6 +1,7 @@
 """The dataset at rest.
 
 location, remote   a path or a URL, and the few things done with one
+s3                 fewer requests for the readers of Parquet
 layout             where each file of a dataset stands
 manifest           what is known of each input
 parquet            how tables are encoded

@@ -87,7 +87,7 @@ class FolderStaging(Staging):
             if self.published(table).entry():
                 (parts / table).mkdir()  # an empty folder replaces a table that is no longer wanted
         (parts / MANIFEST).write_bytes(manifest.to_json())
-        self.secure(manifest.own_files)
+        self.secure(manifest.files)
         for written in (*parts.iterdir(), parts):
             disk.sync(written)
         disk.move([(parts, parts.with_name(READY))])

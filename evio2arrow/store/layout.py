@@ -12,7 +12,8 @@ from urllib.parse import unquote
 from evio2arrow.store.location import Location
 
 MANIFESTS, WORK, CACHE = "_manifests", "_work", "_cache"
-PART_NAME = re.compile(r"part-\d{5,}(-[0-9a-f]+)*\.parquet")
+PART_NAME = re.compile(r"part-\d{5,}\.parquet")
+OBJECT_NAME = re.compile(r"part-\d{5,}-[0-9a-f]{16}\.parquet")  # in an object store, with the digest
 
 
 def encode(name: str) -> str:

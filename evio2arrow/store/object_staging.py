@@ -69,5 +69,5 @@ class ObjectStaging(Staging):
             self.published(table) / name
             for table, names in zip(folders, listings, strict=True)
             for name in names
-            if layout.PART_NAME.fullmatch(name) and (table, name) not in listed
+            if layout.OBJECT_NAME.fullmatch(name) and (table, name) not in listed
         ]

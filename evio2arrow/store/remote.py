@@ -55,6 +55,10 @@ class Remote(Location):
     def filesystem(self) -> Any:
         """Listings are never cached: other jobs write to the same dataset."""
         with needs_extra(EXTRAS[self.scheme]):
+            if self.scheme == "s3":
+                from evio2arrow.store.s3 import S3Files
+
+                return S3Files(use_listings_cache=False)
             import fsspec
 
             host = {"hostid": self._parts.netloc} if EXTRAS[self.scheme] == "xrootd" else {}
@@ -86,7 +90,7 @@ class Remote(Location):
 
     def entry(self) -> Entry | None:
         with suppress(FileNotFoundError), self._opened() as (files, path):
-            info = files.info(path)
+            info = files.info(path, refresh=True) if self.scheme == "s3" else files.info(path)
             if info["type"] == "directory" or info.get("mimetype") == "text/html":
                 return Entry(True, 0, "")
             if info["size"] is None:

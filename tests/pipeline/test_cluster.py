@@ -26,14 +26,13 @@ LOOPBACK = {
     "protocol": "tcp",
     "dashboard_address": "127.0.0.1:0",  # without a dashboard, Dask still serves HTTP there
     "scheduler_kwargs": {"dashboard": False},
-    "worker_dashboard_address": "127.0.0.1:0",
-    "dashboard": False,
 }
 
 
 @pytest.fixture(scope="module")
 def client():
-    with LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as local, Client(local) as connected:
+    local = LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK)
+    with local, Client(local, set_as_default=False) as connected:
         yield connected
 
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import boto3
 import pytest
-import s3fs
 from moto.server import ThreadedMotoServer
 
 import evio2arrow
 from evio2arrow.pipeline.job import Job
+from evio2arrow.store.s3 import S3Files
 from tests.build import rows_of
 from tests.datasets import (
     NAME,
@@ -52,9 +52,9 @@ def s3():
             patch.setenv(name, "/dev/null")
         for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN"):
             patch.delenv(name, raising=False)
-        s3fs.S3FileSystem.clear_instance_cache()
+        S3Files.clear_instance_cache()
         yield boto3.session.Session().client("s3")
-    s3fs.S3FileSystem.clear_instance_cache()
+    S3Files.clear_instance_cache()
     server.stop()
 
 
