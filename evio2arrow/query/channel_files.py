@@ -75,15 +75,12 @@ def _lines(path: PathLike) -> list[Line]:
 
 def _header_and_rows(lines: list[Line]) -> tuple[Line, list[Line]]:
     """A title may stand above the header. A CCDB dump has its header in a comment, or none."""
-    named = next((line.number for line in lines if not line.is_comment and line.n_keys == 3), 0)
-    # Above a header, only a line with no word could be a row, and must not be lost.
-    rows = (line for line in lines if not line.is_comment and line.has_numbers and line.n_keys < 3)
-    first_row = next((line for line in rows if line.number > named or not re.search("[A-Za-z]", line.text)), None)
+    first_row = _first_row([line for line in lines if not line.is_comment])
     above = [line for line in lines if first_row is None or line.number < first_row.number]
     plain = [line for line in above if not line.is_comment]
     width = len(first_row.words) if first_row else None
     commented = [line for line in above if line.n_keys == 3 and width in (None, len(line.words))]
-    if plain and (max(line.n_keys for line in plain) or len(plain[-1].words) == width):
+    if plain and (any(line.n_keys for line in plain) or len(plain[-1].words) == width):
         header = max(reversed(plain), key=lambda line: line.n_keys)
     elif commented:
         header = Line(commented[-1].number, commented[-1].text.lstrip("#& \t"))
@@ -93,6 +90,13 @@ def _header_and_rows(lines: list[Line]) -> tuple[Line, list[Line]]:
         number = (first_row or (plain or [Line(1, "")])[0]).number
         raise _fault(number, "a header must come first and name the columns, such as: crate,slot,channel")
     return header, [line for line in lines if line.number > header.number and not line.is_comment]
+
+
+def _first_row(lines: list[Line]) -> Line | None:
+    """Above the header, a line with numbers is a title if it has letters too."""
+    named = next((line.number for line in lines if line.n_keys == 3), 0)
+    rows = (line for line in lines if line.has_numbers and line.n_keys < 3)
+    return next((line for line in rows if line.number > named or not re.search("[A-Za-z]", line.text)), None)
 
 
 def _separator(line: Line) -> str:
