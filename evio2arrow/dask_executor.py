@@ -1,20 +1,23 @@
 """A Dask client as an executor whose failures are ours: each is one line that says what to do."""
 
+import os
 import pickle
+import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Executor, Future
 from contextlib import contextmanager, suppress
+from functools import cache, partial
 from typing import Any, TypeVar
 
-import evio2arrow
 from evio2arrow.errors import Evio2ArrowError
 
 T = TypeVar("T")
 
 POLL_SECONDS = 1.0
 NO_WORKER_SECONDS = 60.0  # how long a cluster that has lost all its workers gets to replace one
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # of malloc.h
 
 
 class ClusterError(Evio2ArrowError):
@@ -25,6 +28,7 @@ class DaskExecutor(Executor):
     def __init__(self, client: Any, **options: Any) -> None:
         self._client, self._options = client, options | {"pure": False}  # a task's files may be gone since
         self._address = getattr(client.scheduler, "address", "a closed client")
+        self._version = sys.modules["evio2arrow"].__version__  # the package itself is a layer above us
         self._n_threads, self._counted_at = 0, -POLL_SECONDS
         self._workers_seen_at: float | None = None
         if not self.count_threads():
@@ -39,9 +43,9 @@ class DaskExecutor(Executor):
         return self._n_threads
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
-        call = pickle.dumps((fn, args, kwargs))
+        call = pickle.dumps(partial(_on_worker, partial(fn, *args, **kwargs)))
         with self._reaching_scheduler():
-            return _Result(self, self._client.submit(_carrier(), evio2arrow.__version__, call, **self._options))
+            return _Result(self, self._client.submit(_carrier(), self._version, call, **self._options))
 
     def fetch(self, task: Any) -> Any:
         """Waits for a task. Dask itself runs it again if its worker is lost."""
@@ -53,9 +57,9 @@ class DaskExecutor(Executor):
             raise ClusterError(
                 f"Dask workers keep dying on one task, last {killed.last_worker.address}. They may need more memory."
             ) from None
-        if version != evio2arrow.__version__:
+        if version != self._version:
             has = f"evio2arrow {version}" if version else "no evio2arrow"
-            raise ClusterError(f"The Dask worker on {worker} has {has}, and needs version {evio2arrow.__version__}.")
+            raise ClusterError(f"The Dask worker on {worker} has {has}, and needs version {self._version}.")
         if isinstance(error, Evio2ArrowError):
             raise type(error)(f"{error} This was on the Dask worker on {worker}; workers need the same paths as you.")
         if error:
@@ -125,11 +129,28 @@ def _carrier() -> Callable[[str, bytes], tuple[str, str | None, Any, Exception |
             return socket.gethostname(), None, None, None
         result = error = None
         if package.__version__ == version:
-            function, args, kwargs = pickle.loads(call)
             try:
-                result = function(*args, **kwargs)
+                result = pickle.loads(call)()
             except (package.Evio2ArrowError, OSError) as raised:  # expected, so kept out of the worker's log
                 error = raised
         return socket.gethostname(), package.__version__, result, error
 
     return evio2arrow_task
+
+
+def _on_worker(call: Callable[[], T]) -> T:
+    _reuse_freed_memory()
+    return call()
+
+
+@cache
+def _reuse_freed_memory() -> None:
+    """By default Dask has glibc give each freed array back at once, and faulting it in again is a third of our time.
+
+    These are the limits that glibc reaches by itself. A value that the user has chosen stays.
+    """
+    import ctypes
+
+    if os.environ.get("MALLOC_TRIM_THRESHOLD_") == "65536" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(M_TRIM_THRESHOLD, 64 << 20)

@@ -1,6 +1,7 @@
 """Real Dask clusters on loopback."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -87,10 +88,15 @@ def test_a_worker_with_another_version_is_named(tmp_path, client, monkeypatch):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a path that differs from process to process")
 @pytest.mark.parametrize(
     ("source", "output", "words"),
-    [(f"/proc/self/cwd/{NAME}", "out", "cannot be read"), (NAME, "/proc/self/cwd/out", "cannot see")],
+    [
+        (f"/proc/self/cwd/{NAME}", "out", "cannot be read"),
+        ("/proc/self/cwd/series", "out", "cannot be read"),
+        (NAME, "/proc/self/cwd/out", "cannot see"),
+    ],
 )
 def test_a_worker_that_cannot_see_a_path_is_named(tmp_path, cli, client, source, output, words):
     write_stripe(tmp_path)
+    shutil.copytree(DATA / "dumps/asdf_int32_minimal", "series")
     result = cli("convert", source, "-o", output, "--scheduler", client.scheduler.address)
     assert result.exit_code == 2
     assert words in result.stderr
