@@ -1,6 +1,6 @@
 -- Rate against time as one list for each fADC250 channel, port, ROC and run, from counts by `rate_bin`.
 -- Each channel's rate is over its own stream's live time, and null where that has none.  `merge` bins become one.
---     WITH counts AS (FROM channel_hists(0, 6553600) WHERE kind = 'rate') FROM rate_series('counts', 65536) WHERE port IS NULL;
+--     WITH counts AS (SELECT 791 AS run, * FROM channel_hists(0, 6553600) WHERE kind = 2) FROM rate_series('counts', 65536) WHERE port IS NULL;
 CREATE OR REPLACE MACRO rate_series(count_source, frame_period_ns, port_source := 'ports', frame_source := 'frames', bins := 256, merge := 1) AS TABLE
 WITH boards AS MATERIALIZED (SELECT DISTINCT run, roc, stream, port FROM query_table(port_source) WHERE module_id = 0),
 live AS (

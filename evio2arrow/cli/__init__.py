@@ -1,5 +1,6 @@
 """The command line, a file per command. Heavy libraries are imported only when a command runs."""
 
+import gc
 import importlib
 import os
 import pkgutil
@@ -36,4 +37,8 @@ def _options(
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we use no BLAS, and its idle threads spin at start-up
-    app(prog_name="evio2arrow")
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
+    try:
+        app(prog_name="evio2arrow")
+    finally:
+        gc.freeze()  # spares the interpreter a last collection

@@ -1,9 +1,9 @@
 """The body of a compressed record. Memory follows what really unpacks, not what the header declares."""
 
-import zlib
 from contextlib import suppress
 
 import lz4.block
+from isal import isal_zlib  # inflates three times as fast as zlib
 
 MAX_UNPACKED_BYTES = 512 << 20  # the official writers stop at 8 MB by default
 MAX_LZ4_RATIO = 255
@@ -32,10 +32,10 @@ def unpack_start(compression: str, packed: memoryview, expected_bytes: int) -> b
 
 
 def _inflate(packed: memoryview) -> tuple[bytes, bool]:
-    inflater = zlib.decompressobj(wbits=31)
+    inflater = isal_zlib.decompressobj(wbits=31)
     try:
         unpacked = inflater.decompress(packed, MAX_UNPACKED_BYTES + 1)
-    except zlib.error as error:
+    except isal_zlib.error as error:
         raise UnpackError(f"its gzip data is damaged ({error})") from None
     if len(unpacked) > MAX_UNPACKED_BYTES:
         raise UnpackError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MiB")
@@ -46,7 +46,8 @@ def _unpack_lz4(packed: memoryview, expected_bytes: int) -> bytes:
     most = min(MAX_LZ4_RATIO * len(packed), MAX_UNPACKED_BYTES)
     for capacity in (min(expected_bytes, most), most):
         with suppress(lz4.block.LZ4BlockError):
-            return bytes(lz4.block.decompress(packed, uncompressed_size=capacity))
+            unpacked: bytes = lz4.block.decompress(packed, uncompressed_size=capacity)
+            return unpacked
     raise UnpackError(f"its LZ4 data is damaged, or unpacks to more than {MAX_UNPACKED_BYTES >> 20} MiB")
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from evio2arrow.arrays import Array, offsets_of
+from evio2arrow.arrays import Array, empty, offsets_of
 from evio2arrow.evio import words as w
 from evio2arrow.evio.headers import Header
 from evio2arrow.evio.window import Window
@@ -122,7 +122,7 @@ class Found:
         if len(views) == 1 and views[0].flags.aligned:
             words = views[0]
         else:
-            words = np.concatenate([np.empty(0, np.uint32), *views], dtype=np.uint32)
+            words = np.concatenate([np.empty(0, np.uint32), *views], out=empty(sum(map(len, views)), np.uint32))
         firsts = offsets_of(np.array([len(view) for view in views], np.int64))
         starts = [
             (np.array(s.starts) - s.starts[0]) // 4 + first for s, first in zip(self._stretches, firsts, strict=False)

@@ -17,6 +17,7 @@ from evio2arrow.evio.window import GROWTH_BYTES, ReadRange, Window
 from evio2arrow.findings import Finding, Findings
 
 USUAL_RECORD_BYTES = 2 << 20
+NO_GUESS = -1  # inside a huge frame or hole; such a part reads nothing until it is told where to start
 
 
 class PartReader:
@@ -24,8 +25,10 @@ class PartReader:
         self._read, self._size, self._end = read, size, end
         self._scan = Scan()
         self._open_window(begin if start is None else start)
-        self.start = self.stop = start if start is not None else guess_start(self._window, begin) if begin else 0
-        if not self._window.header_at(self.start) and (first := self._window.next_landmark(self.start, self.start + 1)):
+        if start is None:
+            start = guess_start(self._window, begin) if begin else 0
+        self.start = self.stop = NO_GUESS if start is None else start
+        if start and not self._window.header_at(start) and (first := self._window.next_landmark(start, start + 1)):
             self._window.order = first.order
         self.findings = Findings()
         self.counts: Counter[str] = Counter()
@@ -38,7 +41,7 @@ class PartReader:
 
     def trees(self, max_records: int | None = None) -> Iterator[Tree]:
         """A tree for each window. The attributes are final after the last."""
-        while True:
+        while self.start != NO_GUESS:
             yield self._read_tree(None if max_records is None else max_records - self.counts["records"])
             if self._scan.is_finished:
                 return

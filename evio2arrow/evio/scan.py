@@ -16,14 +16,15 @@ from evio2arrow.findings import Finding
 
 OVERRUN_BYTES = 16 << 20  # how far past its end a part looks for a header to stop at
 WINDOW_BYTES = 24 << 20  # held at once; memory that is reused is several times as fast as fresh
+FRAME_SEARCH_BYTES = 2 << 20
 MAX_HEADERS_TRIED = 8
 
 
-def guess_start(window: Window, begin: int) -> int:
+def guess_start(window: Window, begin: int) -> int | None:
     """Where the scan of the part that ends at `begin` will stop, unless there is damage nearby."""
     limit = min(begin + OVERRUN_BYTES, window.size)
-    frames = (mark.at for mark in window.landmarks(limit, limit + OVERRUN_BYTES) if mark.kind == "frame")
-    return window.next_header(begin, limit) or next(frames, limit)
+    frames = (mark.at for mark in window.landmarks(limit, limit + FRAME_SEARCH_BYTES) if mark.kind == "frame")
+    return window.next_header(begin, limit) or next(frames, limit if limit == window.size else None)
 
 
 class Scan:
@@ -108,8 +109,8 @@ class Scan:
         window, events = self._window, body + header.preamble_bytes
         if header.has_dictionary and not window.frame_at(body):
             events = window.bank(body)[0]
-        if events == body:
-            return body
+        if events == body or (events == body + 4 * header.n_events and window.frame_at(events)):
+            return events
         if first := window.next_landmark(body, min(events, body + OVERRUN_BYTES)):
             if first.kind == "frame" and first.at == body + 4 * header.n_events:
                 self._warn("bad_record_length", "a record's index or user header has a wrong length")

@@ -62,10 +62,13 @@ class Window:
     def reach(self, stop: int) -> None:
         if min(stop, self.file_size) > self.end:
             ahead = max(GROWTH_BYTES, self.end - self._planned_end)  # doubling keeps the copies linear
-            more = self._read(self.end, min(max(stop, self.end + ahead), self.file_size))
-            joined = empty(len(self.data) + len(more), np.uint8).data
-            joined[: len(self.data)], joined[len(self.data) :] = self.data, more
-            self.data = joined
+            end = min(max(stop, self.end + ahead), self.file_size)
+            if end - self.end > len(self.data):
+                self.data = self._read(self.start, end)
+            else:
+                joined = empty(end - self.start, np.uint8).data
+                joined[: len(self.data)], joined[len(self.data) :] = self.data, self._read(self.end, end)
+                self.data = joined
 
     def view(self, start: int, stop: int) -> memoryview:
         self.reach(stop)

@@ -38,7 +38,7 @@ SMALL_QUERIES = {
         ORDER BY file, byte_offset""",
 }
 HISTOGRAMS = ("charge", "time", "rate")
-MERGE = "SELECT kind, run, roc, port, channel, bin, sum(n_hits)::BIGINT AS n_hits FROM partials GROUP BY ALL"
+MERGE = "SELECT kind, roc, port, channel, bin, sum(n_hits)::BIGINT AS n_hits FROM partials GROUP BY ALL"
 
 
 @dataclass
@@ -103,8 +103,8 @@ def _histograms(source: Source, bins: int) -> dict[str, pa.Table]:
         first, last = (f"{literal(tick)}::BIGINT" for tick in axis)
         merged = _merged(source.query_hits(f"FROM channel_hists({first}, {last}, bins := {bins})"), source.workers)
     source.engine.register("merged", merged)
-    query = "SELECT roc, port, channel, bin::INTEGER AS bin, n_hits FROM merged WHERE kind = {}"
-    return {kind: source.engine.table(query.format(literal(kind))) for kind in HISTOGRAMS}
+    query = "SELECT roc, port, channel, bin, n_hits FROM merged WHERE kind = {}"
+    return {name: source.engine.table(query.format(kind)) for kind, name in enumerate(HISTOGRAMS)}
 
 
 def _merged(partials: Iterable[pa.Table], workers: int) -> pa.Table:
