@@ -15,7 +15,7 @@ from evio2arrow.query.engine import Engine, literal
 from evio2arrow.query.source import Source, frame_axis, inputs_view, worker_engine
 from evio2arrow.store.manifest import Manifest
 from evio2arrow.store.staging import SmallTables
-from evio2arrow.workers import Progress, executor_or_threads
+from evio2arrow.workers import Progress, executor_for
 
 
 class RawSource(Source):
@@ -34,7 +34,7 @@ class RawSource(Source):
         self._read: tuple[list[Manifest], Engine] | None = None
 
     def _pass(self, query: str | None) -> Iterator[pa.Table]:
-        with executor_or_threads(self._executor, self.workers) as executor:
+        with executor_for(self._executor, self.workers, sum(source.n_bytes for source in self.inputs)) as executor:
             use = partial(_query_piece, query) if query else None
             reading = RawPass(self.inputs, use, executor, self.workers, self._progress)
             yield from reading

@@ -1,7 +1,10 @@
 """How many workers there are, and where they run."""
 
 import os
+import signal
 import sys
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
@@ -16,6 +19,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 TASKS_PER_WORKER = 4
+MAX_THREADS = 4
+BYTES_PER_PROCESS = 256 << 20  # take longer to convert than a process takes to start
 
 
 def count_workers(workers: int | None) -> int:
@@ -34,13 +39,13 @@ def most_in_flight(executor: Executor, workers: int) -> int:
     return TASKS_PER_WORKER * (max(executor.count_threads(), 1) if isinstance(executor, DaskExecutor) else workers)
 
 
-def map_in_order(executor: Executor, workers: int, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def map_in_order(executor: Executor, work: Callable[[T], R], items: Iterable[T], n_ahead: int) -> Iterator[R]:
     """Like `Executor.map`, with few results waiting at a time."""
     waiting: deque[Future[R]] = deque()
     try:
         for item in items:
             waiting.append(executor.submit(work, item))
-            while len(waiting) >= most_in_flight(executor, workers):
+            if len(waiting) > n_ahead:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
@@ -50,16 +55,44 @@ def map_in_order(executor: Executor, workers: int, work: Callable[[T], R], items
 
 
 @contextmanager
-def executor_or_threads(executor: Executor | None, workers: int) -> Iterator[Executor]:
-    """Takes any executor, or a Dask client. Threads suffice: numpy and the Parquet writer release the GIL."""
-    pool = ThreadPoolExecutor(workers) if executor is None else _adapted(executor)
+def executor_for(executor: Executor | None, workers: int, n_bytes: int = 0) -> Iterator[Executor]:
+    """Takes any executor or a Dask client. Without one, makes a pool that suits so many bytes of raw input."""
+    pool = _own_pool(workers, n_bytes) if executor is None else _adapted(executor)
     try:
         yield pool
     except BrokenExecutor as error:
         raise ClusterError(f"The executor has lost a worker: {error}") from None
     finally:
-        if executor is None:
+        if isinstance(pool, ThreadPoolExecutor) and executor is None:
             pool.shutdown(cancel_futures=True)
+        elif executor is None:
+            pool.shutdown(kill_workers=True)  # type: ignore[call-arg]
+
+
+def _own_pool(workers: int, n_bytes: int) -> Executor:
+    """Threads start at once, but a part holds the GIL for a tenth of its time, so many workers must be processes."""
+    n_processes = min(workers, n_bytes // BYTES_PER_PROCESS)
+    if n_processes <= MAX_THREADS:
+        return ThreadPoolExecutor(workers)
+
+    import loky  # unlike multiprocessing, it does not run the user's script again in each worker
+
+    pool: Executor = loky.ProcessPoolExecutor(
+        n_processes, initializer=_follow_parent, initargs=(os.getpid(),), env={"OPENBLAS_NUM_THREADS": "1"}
+    )
+    return pool
+
+
+def _follow_parent(parent: int) -> None:
+    """Ctrl-C is the parent's to handle, and a worker does not outlive it."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _adapted(executor: Any) -> Executor:

@@ -27,7 +27,7 @@ def blocks_of(page):
     return re.findall(r"^```(python|console)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", filter(blocks_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(blocks_of, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(page, template, cli, tmp_path):
     shutil.copytree(template, tmp_path, dirs_exist_ok=True)
     names = {}

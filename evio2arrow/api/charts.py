@@ -69,4 +69,4 @@ class Charts(ABC):
 
         with bundling() as vega:
             summary = self._summary()
-            return write_page(path, Numbers(summary), check_source(summary.source), vega)
+            return write_page(path, Numbers(summary), check_source(summary.source, read_files=False), vega)

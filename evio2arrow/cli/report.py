@@ -45,7 +45,7 @@ def report(
             check_name(output)
         with progress("Reading") as advance:
             source = open_source(sources, run, one_run=True, n_records=records, workers=workers, progress=advance)
-            numbers, verdict = Numbers(summarize(source, tick_ns=tick_ns)), check_source(source)
+            numbers, verdict = Numbers(summarize(source, tick_ns=tick_ns)), check_source(source, read_files=False)
             saved = save_pngs(numbers, png, Choice(roc, port, channel)) if png else []
         if vega:
             saved.append(write_page(output, numbers, verdict, vega))

@@ -44,6 +44,8 @@ def stats(
         )
         summary = summarize(source, rate_bins, tick_ns)
     result = StreamStats(summary)
+    if not result.n_frames and any(manifest.kind == "dumps" for manifest in source.manifests):
+        say("warning: these dumps hold no fADC250 frames. `evio2arrow sql` lists their tables, once converted.")
     if as_json:
         tables = {name: summary.tables[name].drop_columns("run").to_pylist() for name in ("module_words", "per_roc")}
         stripes = {name: summary.row("checks")[name] for name in ("n_stripes", "n_stripes_present")}

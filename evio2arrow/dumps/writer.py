@@ -5,15 +5,17 @@ import itertools
 import os
 import socket
 import tempfile
-from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from operator import call
 from pathlib import Path
 
 from evio2arrow.dumps.frames import Frame, N2Frame
 from evio2arrow.dumps.names import MAX_COUNTER, DumpName, Format
 from evio2arrow.errors import DatasetError, UsageError
+from evio2arrow.workers import map_in_order
 
 
 @dataclass(frozen=True)
@@ -138,15 +140,14 @@ class DumpWriter:
         if workers < 1:
             raise UsageError(f"workers is {workers}. It must be at least 1.")
         n_wanted = None if self.max_frames < 0 else max(0, self.max_frames - self.n_frames)
-        pending: deque[Future[Path | None]] = deque()
-        with ThreadPoolExecutor(workers) as pool:
+
+        def jobs() -> Iterator[Callable[[], Path | None]]:
             for frame in itertools.islice(frames, n_wanted):
-                pending.append(pool.submit(self._write, frame, self.n_frames))
                 self.n_frames += 1
-                if len(pending) > 2 * workers:  # enough to keep all busy, and a bound on memory
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+                yield partial(self._write, frame, self.n_frames - 1)
+
+        with ThreadPoolExecutor(workers) as pool:
+            yield from map_in_order(pool, call, jobs(), 2 * workers)
 
     def _write(self, frame: Frame, counter: int) -> Path | None:
         return None if self.skip_writing else self.target.write(frame, counter)

@@ -31,6 +31,7 @@ class Events:
     def __init__(self, window: Window, found: Found, distrusted: Container[int], record: Record | None) -> None:
         self._window, self._found, self._distrusted, self._record = window, found, distrusted, record
         self._record_end = record.end if record else 0
+        self._adds_up: bool | None = None
         self.met_damage = False
 
     def read(self, at: int, limit: int) -> int:
@@ -84,12 +85,13 @@ class Events:
 
     def _record_adds_up(self, at: int) -> bool:
         """Whether the events from here on, and one more, fill the record with the declared count."""
-        if self._record is None:
-            return False
+        if self._record is None or self._adds_up is not None:
+            return bool(self._adds_up)
         n_events = self._n_events() + 1
         while at < min(self._record_end, self._window.size) and (end := self._window.bank(at)[0]) >= at + 8:
             at, n_events = end, n_events + 1
-        return (at, n_events) == (self._record_end, self._record.header.n_events)
+        self._adds_up = (at, n_events) == (self._record_end, self._record.header.n_events)
+        return self._adds_up
 
     def _n_events(self) -> int:
         return self._found.n_events - (self._record.n_events_before if self._record else 0)
@@ -111,7 +113,7 @@ class Events:
 
     def _cut_inside(self, at: int, declared_end: int) -> int | None:
         """Where the data stops, if it stops before both the event and its record do."""
-        if self._record and at <= self._record_end < declared_end:
+        if (self._record and at <= self._record_end < declared_end) or self._window.frame_at(at):
             return None
         limit = min(declared_end, at + MAX_FRAME_BYTES, self._window.size)
         cut = landmark.at if (landmark := self._window.next_landmark(at, limit)) else limit

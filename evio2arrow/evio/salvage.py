@@ -47,8 +47,8 @@ class Salvage:
         self._clock: tuple[int, ...] | None = None
         self._more_segments: list[int] = []
         self._rocs: list[_Roc] = []
-        self._payload_end = -1
         self.faults: list[Finding] = []
+        self.n_skipped = 0
         self.declared_end: int | None = None
         self.end = self._read_rocs(self._read_frame_info() if window.frame_at(start) else start)
         self._drop_payload_under_damage()
@@ -58,10 +58,6 @@ class Salvage:
     @property
     def frame(self) -> int | None:
         return self._clock[0] if self._clock else None
-
-    @property
-    def n_skipped(self) -> int:
-        return sum(fault.n_bytes or 0 for fault in self.faults)
 
     def words(self) -> Array:
         assert self._clock is not None
@@ -121,7 +117,7 @@ class Salvage:
                 continue
             if at == self.declared_end or window.roc_at(at):
                 break
-            landmark = window.next_landmark(at + 1, min(at + MAX_INNER_GAP_BYTES, self._limit))
+            landmark = window.next_landmark(at + 1, self._sure_end(at) or min(at + MAX_INNER_GAP_BYTES, self._limit))
             found = landmark.at if landmark else None
             if found is None or not self._is_own_roc(found):
                 # The rest of the frame is gone, unless only its length is wrong.
@@ -137,9 +133,12 @@ class Salvage:
             return False
         if self._clock in (None, self._window.unpack(at + 20, w.CLOCK_WORDS)):
             return True
+        return self.declared_end not in (None, at) and (not self.n_skipped or self._sure_end(at) is not None)
+
+    def _sure_end(self, after: int) -> int | None:
+        """The frame's declared end, if it is still to come and something starts there."""
         end = self.declared_end
-        is_inside = end is not None and at < end and self._window.event_starts_at(end)
-        return self.declared_end is not None and (not self.n_skipped or is_inside) and at != end
+        return end if end is not None and after < end and self._window.event_starts_at(end) else None
 
     def _is_plain_roc(self, at: int) -> bool:
         """A ROC bank with no readable stream info bank, known only by its lengths."""
@@ -202,20 +201,22 @@ class Salvage:
             return False
         if payloads and self._overshoots(payloads[0].start, end):
             return False
-        roc.payloads, self._payload_end = payloads, end
+        roc.payloads = payloads
         return True
 
     def _overshoots(self, start: int, end: int) -> bool:
         """Where bytes are missing, true lengths reach into a later frame. A look-alike ends inside its payload."""
         window = self._window
-        if self.declared_end is not None and end <= self.declared_end and window.event_starts_at(self.declared_end):
+        if self._sure_end(end - 1):
             return False
-        ends = (window.bank(mark.at)[0] for mark in window.landmarks(start, end) if mark.kind == "frame")
-        return any(other > end and window.event_starts_at(other) for other in ends)
+        frames = (mark.at for mark in window.landmarks(start, end) if mark.kind == "frame")
+        return any(window.bank(at)[0] > end and window.roc_at(window.bank(at + 8)[0]) for at in frames)
 
     def _is_next_payload(self, roc: _Roc, at: int, seen: list[Payload]) -> bool:
         end, header = self._window.bank(at)
-        is_new = w.is_typical_payload(header) and all(w.TAG.read(header) != bank.port for bank in seen[-32:])
+        port = w.TAG.read(header)
+        is_mapped = w.is_typical_payload(header) and (port in roc.modules or not roc.modules)
+        is_new = is_mapped and all(port != bank.port for bank in seen[-32:])
         return is_new and at + 8 <= end <= self._limit and self._follows_payload(end)
 
     def _read_payloads(self, roc: _Roc, at: int, sure_end: int | None) -> int:
@@ -229,7 +230,7 @@ class Salvage:
                 and not self._overshoots(at, end)
             ):
                 roc.payloads.append(Payload(at, end, w.TAG.read(header)))
-                at = self._payload_end = end
+                at = end
                 continue
             if sure_end is None:
                 break
@@ -246,8 +247,7 @@ class Salvage:
             headers = self._window.words(start, start + min(step + 4, (end - start) & ~3))[1:]
             for index in np.flatnonzero(w.is_typical_payload(headers)).tolist():
                 at = start + 4 * index
-                is_mapped = not roc.modules or w.TAG.read(int(headers[index])) in roc.modules
-                if is_mapped and self._window.bank(at)[0] <= end and self._is_next_payload(roc, at, roc.payloads):
+                if self._window.bank(at)[0] <= end and self._is_next_payload(roc, at, roc.payloads):
                     return at
         return end
 
@@ -268,6 +268,7 @@ class Salvage:
 
     def _skip(self, start: int, end: int, why: str, roc: _Roc | None = None, port: int | None = None) -> int:
         self.faults.append(Finding("skipped_bytes", "error", why, start, end - start, None, *_address(roc), port))
+        self.n_skipped += end - start
         return end
 
     def _warn(self, name: str, at: int, message: str, roc: _Roc | None = None) -> None:

@@ -14,7 +14,7 @@ from evio2arrow.pipeline.runner import Runner, releasing
 from evio2arrow.store import layout
 from evio2arrow.store.catalog import refuse_foreign_output
 from evio2arrow.store.location import Local, Location, describe
-from evio2arrow.workers import Progress, count_workers, executor_or_threads
+from evio2arrow.workers import Progress, count_workers, executor_for
 
 
 @dataclass
@@ -72,9 +72,10 @@ def convert_inputs(
 def _run_jobs(
     conversion: Conversion, jobs: list[Job], executor: Executor | None, workers: int, progress: Progress | None
 ) -> None:
+    n_bytes = sum(job.n_bytes for job in jobs)
     try:
-        # In this order, our threads have stopped before the locks are released.
-        with _output(conversion.root), releasing(jobs), executor_or_threads(executor, workers) as pool:
+        # In this order, our workers have stopped before the locks are released.
+        with _output(conversion.root), releasing(jobs), executor_for(executor, workers, n_bytes) as pool:
             Runner(pool, workers, progress).run(jobs)
     except ClusterError as error:
         conversion.problems.append(f"{error} {RESUME}")

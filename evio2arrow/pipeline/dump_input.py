@@ -48,6 +48,8 @@ class DumpInput:
             if holds_hits(dump):
                 check_hits(dump)
         except InputError as error:
+            if not os.path.lexists(self._path(position)):  # it is not damaged, and may well come back
+                raise InputError(f"{self._path(position)} cannot be read: it does not exist.") from None
             return error
         return dump
 

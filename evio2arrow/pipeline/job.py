@@ -120,8 +120,6 @@ class Job:
 
 def _write(staging: Staging, coordinator: str, part: Part) -> tuple[Receipt, None]:
     """Waiting for the disk is left to the coordinator, which is idle, unless the data is on another machine."""
-    if part.input.kind == "dumps" and part.input.location.parent.entry() is None:  # else each would count as damaged
-        raise InputError(f"{part.input.location} cannot be read: its folder does not exist.")
     receipt = write_part(staging, part)
     if os.uname().nodename != coordinator:
         staging.secure(receipt.files)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from evio2arrow.pipeline.job import Job
 from evio2arrow.pipeline.schedule import Task, run_in_order
-from evio2arrow.workers import Progress, executor_or_threads
+from evio2arrow.workers import Progress, executor_for
 
 # A commit mostly waits for the disk or the network. Several at once share that wait, and parts go on meanwhile.
 PARALLEL_COMMITS = 8
@@ -78,7 +78,7 @@ class Runner:
 
     def _collect(self, tasks: Iterator[Task[None]]) -> None:
         ending: deque[Future[None]] = deque()
-        with executor_or_threads(None, PARALLEL_COMMITS) as committers:
+        with executor_for(None, PARALLEL_COMMITS) as committers:
             for job in self._returned_jobs(tasks):
                 ending.append(committers.submit(job.end))
                 if len(ending) > 2 * PARALLEL_COMMITS:

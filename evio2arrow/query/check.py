@@ -9,7 +9,6 @@ from evio2arrow import schema
 from evio2arrow.findings import Finding
 from evio2arrow.query.source import Source, StoredSource
 from evio2arrow.store import layout
-from evio2arrow.store.manifest import Manifest
 
 SEVERITIES = ("error", "warning", "info")
 Row = dict[str, Any]
@@ -37,10 +36,10 @@ class Verdict:
 
 
 def check_source(source: Source, read_files: bool = True) -> Verdict:
-    """Without `read_files`, the Parquet files are not compared with their digests."""
+    """Without `read_files`, the Parquet files are compared with their sizes but not with their digests."""
     rows = []
     if isinstance(source, StoredSource):
-        rows = [*_unfinished(source), *(_damaged_files(source) if read_files else ())]
+        rows = [*_unfinished(source), *_damaged_files(source, read_files)]
         damaged = {(row["run"], row["file"]) for row in rows if row["name"] in ("missing_file", "altered_file")}
         source = source.without(damaged)
         rows += _miscounted_hits(source)
@@ -65,11 +64,12 @@ def _unfinished(source: StoredSource) -> Iterator[Row]:
             yield as_row(Finding("unfinished_input", "error", message), run, name)
 
 
-def _damaged_files(source: StoredSource) -> Iterator[Row]:
+def _damaged_files(source: StoredSource, read_files: bool) -> Iterator[Row]:
     catalog = source.catalog
-    files: list[tuple[Manifest, Any]] = [(manifest, file) for manifest in source.manifests for file in manifest.files]
+    files = [(manifest, file) for manifest in source.manifests for file in manifest.files]
     with ThreadPoolExecutor(source.workers) as pool:
-        for (manifest, _), finding in zip(files, pool.map(lambda pair: catalog.verify(*pair), files), strict=True):
+        findings = pool.map(lambda pair: catalog.verify(pair[0], pair[1], read_files), files)
+        for (manifest, _), finding in zip(files, findings, strict=True):
             if finding:
                 yield as_row(finding, manifest.run, manifest.name)
     for manifest in source.manifests:
@@ -77,11 +77,11 @@ def _damaged_files(source: StoredSource) -> Iterator[Row]:
 
 
 def _miscounted_hits(source: StoredSource) -> Iterator[Row]:
-    query = """
-        SELECT run, file, coalesce(stored, 0), coalesce(counted, 0)
-        FROM (SELECT run, file, count(*) AS stored FROM hits GROUP BY ALL)
-        FULL JOIN (SELECT run, file, sum(n_hits) AS counted FROM frames GROUP BY ALL) USING (run, file)"""
-    for run, file, stored, counted in source.engine.rows(query):
-        if stored != counted:
+    """A file's rows are those that its manifest counts, since it is as it was written."""
+    sums = source.engine.rows("SELECT run, file, sum(n_hits) FROM frames GROUP BY ALL")
+    in_frames = {(run, file): n_hits for run, file, n_hits in sums}
+    for manifest in source.manifests:
+        stored = sum(file.n_rows for file in manifest.files if file.table == "hits")
+        if stored != (counted := in_frames.get((manifest.run, manifest.name), 0)):
             message = f"`hits` has {stored:,} rows, and the frames count {counted:,} hits"
-            yield as_row(Finding("hit_count_mismatch", "error", message), run, file)
+            yield as_row(Finding("hit_count_mismatch", "error", message), manifest.run, manifest.name)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evio2arrow.errors import UsageError
-from evio2arrow.query.engine import Engine, literal, query_errors
+from evio2arrow.query.engine import Engine, identifier, literal, query_errors
 from evio2arrow.store.location import PathLike, describe
 
 if TYPE_CHECKING:
@@ -56,5 +56,15 @@ def save_result(engine: Engine, result: "duckdb.DuckDBPyRelation", path: PathLik
     """Says how many rows were written."""
     with replacing(path) as draft, query_errors():
         result.create_view("_result")
-        copy = f"COPY _result TO {literal(str(draft.absolute()))} ({check_format(path)}, USE_TMP_FILE false)"
+        target = literal(str(draft.absolute()))
+        rows = _as_text(result) if draft.suffix.lower() == ".csv" else "*"
+        copy = f"COPY (SELECT {rows} FROM _result) TO {target} ({check_format(path)}, USE_TMP_FILE false)"
         return int(engine.connection.execute(copy).fetchall()[0][0])
+
+
+def _as_text(result: "duckdb.DuckDBPyRelation") -> str:
+    """A spreadsheet would run text that starts like a formula, unless an apostrophe stands before it."""
+    names = [name for name, kind in zip(result.columns, result.types, strict=True) if str(kind) == "VARCHAR"]
+    safe = "if(regexp_matches({0}, '^[-=+@\\t\\r]') AND try_cast({0} AS DOUBLE) IS NULL, '''' || {0}, {0}) AS {0}"
+    columns = {name.lower(): safe.format(identifier(name)) for name in names}
+    return f"* REPLACE ({', '.join(columns.values())})" if columns else "*"

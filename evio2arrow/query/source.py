@@ -17,7 +17,7 @@ from evio2arrow.query.engine import Engine, file_pattern, identifier, literal
 from evio2arrow.store.catalog import Catalog
 from evio2arrow.store.location import Location
 from evio2arrow.store.manifest import Manifest
-from evio2arrow.workers import executor_or_threads, map_in_order
+from evio2arrow.workers import executor_for, map_in_order, most_in_flight
 
 _worker = threading.local()
 
@@ -125,10 +125,9 @@ class StoredSource(Source):
         if self._executor is None or not (addresses := self.addresses("hits")):
             yield self.engine.table(query)
         else:
-            with executor_or_threads(self._executor, self.workers) as executor:
-                yield from map_in_order(
-                    executor, self.workers, partial(_query_file, self.catalog.root, query), addresses
-                )
+            with executor_for(self._executor, self.workers) as executor:
+                work = partial(_query_file, self.catalog.root, query)
+                yield from map_in_order(executor, work, addresses, most_in_flight(executor, self.workers))
 
 
 def frame_axis(engine: Engine) -> tuple[int, int]:

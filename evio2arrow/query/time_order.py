@@ -4,25 +4,23 @@ SQL would sort the whole run at once. Here memory holds only the row groups that
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
-from typing import TypeVar
+from operator import call
 
 import numpy as np
 
 from evio2arrow.arrays import Array, distinct, offsets_of, run_starts
 from evio2arrow.query.hit_groups import FRAME_NS, Cuts, Frames, HeldHits, plan_groups, read_group
 from evio2arrow.query.source import StoredSource
-from evio2arrow.workers import Progress, executor_or_threads
+from evio2arrow.workers import Progress, executor_for, map_in_order
 
 SLICE_HITS = 1 << 17
 # A sort key is a hit's time in the slice above its index there. Sorting values is several times as fast as argsort.
 TIME_BITS, INDEX_BITS = 31, 31
 
 Hits = dict[str, Array]
-Result = TypeVar("Result")
 
 
 def ordered_hits(
@@ -30,9 +28,9 @@ def ordered_hits(
 ) -> Iterator[Hits]:
     """Each slice has `columns`, `frame_row`, and `clock`, which is the frame's start plus `t_ns`."""
     groups, slices = plan_groups(source, frames, cuts), _slices(frames, _chosen_share(source, cuts))
-    with executor_or_threads(None, source.workers) as pool:
+    with executor_for(None, source.workers) as pool:
         jobs = (partial(read_group, source, group, frames, cuts, ["t_ns", *columns]) for group in groups)
-        read = _ahead(pool, jobs, source.workers)
+        read = map_in_order(pool, call, jobs, source.workers)
 
         def sorts() -> Iterator[Callable[[], Hits | None]]:
             held: list[HeldHits] = []
@@ -46,17 +44,7 @@ def ordered_hits(
                 if progress:
                     progress(n_done + 1, len(slices))
 
-        yield from filter(None, _ahead(pool, sorts(), 2 * source.workers))
-
-
-def _ahead(pool: Executor, jobs: Iterable[Callable[[], Result]], n_ahead: int) -> Iterator[Result]:
-    waiting: deque[Future[Result]] = deque()
-    for job in jobs:
-        waiting.append(pool.submit(job))
-        if len(waiting) > n_ahead:
-            yield waiting.popleft().result()
-    while waiting:
-        yield waiting.popleft().result()
+        yield from filter(None, map_in_order(pool, call, sorts(), 2 * source.workers))
 
 
 def _chosen_share(source: StoredSource, cuts: Cuts) -> float:

@@ -1,9 +1,8 @@
 """Frames to records and files, and the hits that those files truly hold."""
 
 import gzip
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import lz4.block
@@ -19,6 +18,7 @@ from evio2arrow.simulate.frames import FrameBuilder
 from evio2arrow.simulate.hits import Detector, Recorded
 from evio2arrow.simulate.scenario import Scenario
 from evio2arrow.store.location import PathLike
+from evio2arrow.workers import map_in_order
 
 CHUNK_WORDS = 1 << 19
 THREADS = 4
@@ -88,12 +88,7 @@ class _Stripe:
             if self._scenario.container != "sro":
                 bits = headers.HEADER_TYPE.pack(1) | 6
                 file.write(self._bytes([headers.EVIO_ID, self._stripe, 14, 0, 0, bits, 0, headers.MAGIC, *[0] * 6]))
-            waiting: deque[Future[bytes]] = deque()
-            for chunk in self.chunks:
-                waiting.append(pool.submit(self.encode, chunk))
-                if len(waiting) > THREADS:
-                    file.write(waiting.popleft().result())
-            file.writelines(future.result() for future in waiting)
+            file.writelines(map_in_order(pool, self.encode, self.chunks, THREADS))
 
 
 def write_run(folder: PathLike, scenario: Scenario, stripes: list[int] | None = None) -> list[Path]:

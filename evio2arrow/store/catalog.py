@@ -73,14 +73,14 @@ class Catalog:
             )
         return [f"{folder.address}/{name}" for name in names]
 
-    def verify(self, manifest: Manifest, file: StoredFile) -> Finding | None:
+    def verify(self, manifest: Manifest, file: StoredFile, read_it: bool) -> Finding | None:
         place = self.folder(manifest, file.table) / file.name
         if (entry := place.entry()) is None:
             return Finding("missing_file", "error", f"{place} is gone; convert the input again")
         if entry.size != file.n_bytes:
             message = f"{place} has {entry.size:,} bytes and was written with {file.n_bytes:,}"
             return Finding("altered_file", "error", f"{message}; convert the input again")
-        if digest_of_file(place) != file.digest:
+        if read_it and digest_of_file(place) != file.digest:
             return Finding("altered_file", "error", f"{place} has changed; convert the input with --overwrite")
         return None
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from s3fs import S3FileSystem  # type: ignore[import-untyped]
+from s3fs import S3FileSystem
 
 from evio2arrow.store.layout import OBJECT_NAME
 

@@ -23,6 +23,11 @@ def test_a_result_is_saved_by_its_suffix(cli, run791, name, load):
     assert rows_of(load(name)) == TRUTH
 
 
+def test_text_in_csv_never_becomes_a_formula(cli, run791):
+    query = "SELECT '=1+1' AS a, '-2.5' AS b, -3 AS c, '@x' AS d, 'a=b' AS e, NULL::VARCHAR AS f"
+    assert cli("sql", run791.path, query).stdout.splitlines()[1] == "'=1+1,-2.5,-3,'@x,a=b,"
+
+
 def test_a_failed_query_leaves_the_old_file(cli, run791, tmp_path):
     (tmp_path / "o.csv").write_text("old")
     result = cli("sql", run791.path, "SELECT if(frame > 50, error('too late'), 1) FROM hits", "-o", "o.csv")

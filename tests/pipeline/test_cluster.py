@@ -15,7 +15,7 @@ import evio2arrow
 from evio2arrow import dask_executor
 from evio2arrow.pipeline import cluster
 from evio2arrow.pipeline.job import Job
-from evio2arrow.workers import executor_or_threads, most_in_flight
+from evio2arrow.workers import executor_for, most_in_flight
 from tests.build import DATA, rows_of
 from tests.datasets import NAME, finish, globbed_hits, start, tables_of, wait_until, write_stripe
 from tests.datasets import small_parts as small_parts
@@ -73,7 +73,7 @@ def test_statistics_are_the_same_on_a_cluster(tmp_path, client, run791):
 
 
 def test_the_tasks_in_flight_follow_the_cluster_and_not_this_machine(client):
-    with executor_or_threads(client, 64) as on_cluster, executor_or_threads(None, 2) as on_threads:
+    with executor_for(client, 64) as on_cluster, executor_for(None, 2) as on_threads:
         assert most_in_flight(on_cluster, 64) == most_in_flight(on_threads, 2)
 
 

@@ -94,6 +94,13 @@ def test_the_files_do_not_depend_on_the_number_of_workers(tmp_path, monkeypatch)
     assert len(contents[0]) > 20
 
 
+def test_many_workers_on_much_input_are_processes_with_the_same_result(tmp_path, monkeypatch):
+    monkeypatch.setattr("evio2arrow.workers.BYTES_PER_PROCESS", 1 << 16)
+    monkeypatch.setattr("evio2arrow.workers.MAX_THREADS", 1)
+    monkeypatch.setattr("evio2arrow.pipeline.evio_input.PartDecoder", None)  # so this process cannot decode
+    assert rows_of(evio2arrow.convert(DATA / "run791", tmp_path / "out", workers=2).hits) == TRUTH
+
+
 def test_the_dataset_is_named_after_the_folder_or_the_run(cli, tmp_path):
     shutil.copytree(DATA / "run791", tmp_path / "raw" / "beam")
     result = cli("convert", "raw/beam/")
