@@ -9,7 +9,8 @@ A module imports only from the rows below its own:
     pipeline/  query/  simulate/      plan, part, commit | the macros of sql/ | simulated runs
     decode/  store/                   banks to rows | the dataset at rest
     evio/  dumps/                     file formats, which know nothing of the dataset
-    schema, findings, bits, arrays, workers, errors
+    schema, findings, bits, arrays, workers
+    dask_executor, errors
 """
 
 import importlib

@@ -1,8 +1,9 @@
 """The Python interface.
 
-tables     a dataset's tables, queries, statistics and checks
-analyses   its channels, coincidences and exports
-plots      its charts and report
+tables       a dataset's tables, queries, statistics and checks
+analyses     its channels, coincidences and exports
+dumping      its frames as dumps
+plots        its display in a notebook, and with `statistics` the methods of `charts`
 """
 
 import warnings

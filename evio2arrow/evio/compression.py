@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 import lz4.block
-from isal import igzip_lib, isal_zlib  # inflates three times as fast as zlib
+from isal import isal_zlib  # inflates three times as fast as zlib
 
 MAX_UNPACKED_BYTES = 512 << 20  # the official writers stop at 8 MB by default
 MAX_LZ4_RATIO = 255
@@ -35,7 +35,7 @@ def _inflate(packed: memoryview) -> tuple[bytes, bool]:
     inflater = isal_zlib.decompressobj(wbits=31)
     try:
         unpacked = inflater.decompress(packed, MAX_UNPACKED_BYTES + 1)
-    except igzip_lib.IsalError as error:
+    except isal_zlib.error as error:  # type: ignore[misc]
         raise UnpackError(f"its gzip data is damaged ({error})") from None
     if len(unpacked) > MAX_UNPACKED_BYTES:
         raise UnpackError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MiB")

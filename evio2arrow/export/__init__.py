@@ -1,4 +1,7 @@
 """Results in the forms that other tools take.
 
-stream_stats   pyevio's StreamStats, and its npz
+stream_stats            pyevio's StreamStats, and its npz
+histograms, root_file   `hist.Hist`, and a ROOT file
+part_hits, frame_hits   hits part by part, then frame by frame in order
+dump_series             those frames as dumps
 """

@@ -1,10 +1,10 @@
-"""DuckDB computes; Python only says what to run and on which tables.
+"""Questions about a run. DuckDB computes, except where noted; Python says what to run and on which tables.
 
-macros    the files of `sql/`
-engine    a connection, and values as SQL
-source    the tables of a dataset, and what raw input must offer in their place
-summary   the queries behind `stats`, and their cache
-lazy      a table as a Polars LazyFrame
-check     the findings behind `check`
-output    a query's result to a file
+macros, engine            the files of `sql/`; a connection, and values as SQL
+source, lazy              a dataset's tables as views, and as Polars LazyFrames
+summary                   the queries behind `stats`, and their cache
+check                     the findings behind `check`
+channels, channel_files   the state of each channel; cabling and hot-channel lists
+coincidences              the software trigger, in numpy over the `time_order` of `hit_groups`
+output, batch_output      a query's result, or a stream of batches, to a file
 """

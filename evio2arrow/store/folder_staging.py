@@ -24,7 +24,7 @@ LOCK, PARTS, READY, OLD, MANIFEST = "lock", "parts", "ready", "old", ".manifest"
 class FolderStaging(Staging):
     _lock: int | None = None
 
-    def _scratch(self) -> str | None:
+    def _scratch(self) -> str:
         return self.work.address
 
     def _folder(self, table: str) -> Location:

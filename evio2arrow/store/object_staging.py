@@ -5,6 +5,7 @@ outlive a killed holder, so there is none: whoever began last owns the input, an
 """
 
 import os
+import tempfile
 
 from evio2arrow.store import layout
 from evio2arrow.store.location import Location
@@ -18,8 +19,8 @@ class ObjectStaging(Staging):
     _token: bytes | None = None
     _is_committed = False
 
-    def _scratch(self) -> str | None:
-        return None
+    def _scratch(self) -> str:
+        return tempfile.gettempdir()
 
     def _folder(self, table: str) -> Location:
         return self.published(table)

@@ -1,12 +1,12 @@
 """Where the parts of one input wait, and the commit that puts them into the dataset together."""
 
+import os
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 
@@ -32,16 +32,21 @@ class Staging(ABC):
 
     def store(self, stem: str, rows: Iterable[tuple[str, pa.RecordBatch | pa.Table]]) -> list[StoredFile]:
         """Writes a file for each table that gets rows."""
-        with TemporaryDirectory(dir=self._scratch(), ignore_cleanup_errors=True) as scratch:
-            writers, n_rows = {}, Counter[str]()
+        drafts: dict[str, Path] = {}
+        writers, n_rows = {}, Counter[str]()
+        try:
             with ExitStack() as stack:
                 for table, batch in rows:
                     if table not in writers:
-                        writers[table] = stack.enter_context(parquet.writing(Path(scratch, table), batch.schema))
+                        drafts[table] = Path(self._scratch(), f".{os.urandom(8).hex()}.tmp")
+                        writers[table] = stack.enter_context(parquet.writing(drafts[table], batch.schema))
                     writers[table].write(batch)
                     n_rows[table] += batch.num_rows
                     del batch  # so that the next one can have its memory
-            return [self._keep(Path(scratch, table), table, stem, n_rows[table]) for table in writers]
+            return [self._keep(draft, table, stem, n_rows[table]) for table, draft in drafts.items()]
+        finally:
+            for draft in drafts.values():
+                draft.unlink(missing_ok=True)
 
     def _keep(self, written: Path, table: str, stem: str, n_rows: int) -> StoredFile:
         digest = digest_of_file(Local(written))
@@ -107,7 +112,7 @@ class Staging(ABC):
         """Finished parts stay for the next attempt, unless they are discarded."""
 
     @abstractmethod
-    def _scratch(self) -> str | None:
+    def _scratch(self) -> str:
         """Where files are written before they get their name."""
 
     @abstractmethod
