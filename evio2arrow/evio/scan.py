@@ -156,6 +156,9 @@ class Scan:
             return declared
         if not (why := self._read_packed(body, end, header)):
             return end
+        # A damaged header may only claim to be compressed.
+        if plain := next((mark.at for mark in window.landmarks(body, end) if self._is_plain_frame(mark.at)), None):
+            return self._events.skipped(body, plain, "a record's header is damaged")
         if end < declared:
             return self._events.cut(body if self._read_packed(body, end, header, is_cut=True) else end, end)
         return self._events.skipped(body, end, f"a record was skipped: {why}")

@@ -7,7 +7,7 @@ import random
 import struct
 import sys
 import time
-from collections import defaultdict
+from collections import Counter
 from contextlib import contextmanager, nullcontext, suppress
 from unittest import mock
 
@@ -100,11 +100,9 @@ def check_seed(seed):
         assert not untouched
         return
     for reading in (result, in_parts):
-        by_frame = defaultdict(list)
-        for row in reading.hits:
-            by_frame[row[:2]].append(row)
-        for number, truth, _ in untouched:
-            assert by_frame[number, number * 65536] == truth, number
+        hits, frames = Counter(reading.hits), {(row["frame"], row["n_hits"]) for row in reading.frames}
+        for number, truth, _ in untouched:  # one changed byte in an LZ4 record can give another frame this number
+            assert (Counter(truth) - hits, (number, len(truth)) in frames) == ({}, True), number
         assert sum(row["n_hits"] for row in reading.frames) == len(reading.hits)
         assert reading.n_lost_bytes <= len(data)
     assert [row["byte_offset"] for row in in_parts.frames] == [row["byte_offset"] for row in result.frames]
@@ -138,6 +136,11 @@ def test_a_hole_invents_no_hit(kind):
         # Garbage over only the last words of a ROC bank may pass for hits, as half of it has no flag.
         assert len(set(result.hits) - truth) <= (0 if kind == "zeros" else 3), seed
         assert result.n_lost_bytes >= size - 12, seed
+
+
+@pytest.mark.parametrize("seed", [621410196, 647738456])
+def test_rare_cases_that_fuzzing_has_found(seed):
+    check_seed(seed)
 
 
 def test_mangled_files_end_in_an_orderly_way():
