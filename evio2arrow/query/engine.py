@@ -46,6 +46,8 @@ def query_errors() -> Iterator[None]:
     except duckdb.InterruptException:
         raise KeyboardInterrupt from None
     except duckdb.Error as error:
+        if "Table with name dcrb_hits does not exist" in str(error):
+            raise QueryError("There is no table dcrb_hits. Add it with `evio2arrow convert --dcrb`.") from None
         raise QueryError(str(error)) from None
 
 
@@ -96,5 +98,5 @@ class Engine:
         with query_errors():
             return self.sql(query).fetchall()
 
-    def register(self, name: str, table: pa.Table) -> None:
+    def register(self, name: str, table: object) -> None:
         self.connection.register(name, table)

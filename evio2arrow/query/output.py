@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evio2arrow.errors import UsageError
+from evio2arrow.evio.identify import HEAD_BYTES, has_magic
+from evio2arrow.evio.names import is_evio_name
 from evio2arrow.query.engine import Engine, identifier, literal, query_errors
-from evio2arrow.store.location import PathLike, describe
+from evio2arrow.store.location import Local, PathLike, describe
 
 if TYPE_CHECKING:
     import duckdb
@@ -29,6 +31,8 @@ def replacing(path: PathLike) -> Iterator[Path]:
     try:
         if target.is_dir():
             raise UsageError(f"{target} is a folder; name a file.")
+        if target.is_file() and (is_evio_name(target.name) or has_magic(bytes(Local(target).read(0, HEAD_BYTES)))):
+            raise UsageError(f"{target} is raw data, which is never overwritten. Save under another name.")
         draft.touch()
         yield draft
         draft.replace(target)
@@ -55,7 +59,7 @@ def save_query(engine: Engine, query: str, path: PathLike) -> int:
 def save_result(engine: Engine, result: "duckdb.DuckDBPyRelation", path: PathLike) -> int:
     """Says how many rows were written."""
     with replacing(path) as draft, query_errors():
-        result.create_view("_result")
+        engine.register("_result", result)
         target = literal(str(draft.absolute()))
         rows = _as_text(result) if draft.suffix.lower() == ".csv" else "*"
         copy = f"COPY (SELECT {rows} FROM _result) TO {target} ({check_format(path)}, USE_TMP_FILE false)"

@@ -23,6 +23,21 @@ def test_a_result_is_saved_by_its_suffix(cli, run791, name, load):
     assert rows_of(load(name)) == TRUTH
 
 
+@pytest.mark.parametrize(
+    ("query", "heading"),
+    [("EXPLAIN FROM hits", "explain_key,"), ("PIVOT hits ON stream USING count(*) GROUP BY roc", "roc,1,2")],
+)
+def test_any_statement_with_a_result_can_be_piped(cli, run791, query, heading):
+    assert cli("sql", run791.path, query).stdout.startswith(heading)
+
+
+def test_no_output_replaces_raw_data(cli, run791, tmp_path):
+    raw = (DATA / "run791" / "sro_000791.evio.00000").read_bytes()
+    (tmp_path / "stripe").write_bytes(raw)
+    result = cli("stats", run791.path, "--out", "stripe")
+    assert (result.exit_code, (tmp_path / "stripe").read_bytes()) == (2, raw)
+
+
 def test_text_in_csv_never_becomes_a_formula(cli, run791):
     query = "SELECT '=1+1' AS a, '-2.5' AS b, -3 AS c, '@x' AS d, 'a=b' AS e, NULL::VARCHAR AS f"
     assert cli("sql", run791.path, query).stdout.splitlines()[1] == "'=1+1,-2.5,-3,'@x,a=b,"
@@ -41,6 +56,7 @@ def test_a_failed_query_leaves_the_old_file(cli, run791, tmp_path):
         (["SELEC 1"], "syntax error"),
         (["SELECT chrge FROM hits"], "charge"),
         (["FROM hit"], "hit"),
+        (["FROM dcrb_hits"], "--dcrb"),
         (["FROM hits", "-o", "o.xlsx"], ".parquet, .csv"),
         (["FROM hits", "-o", "no/folder.csv"], "cannot be written"),
     ],
