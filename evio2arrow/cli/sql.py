@@ -55,7 +55,7 @@ def give_result(engine: "Engine", query: str, output: Path | None) -> None:
             result.show(max_rows=SHOWN_ROWS)
     else:
         with tempfile.TemporaryDirectory() as folder:
-            save_result(engine, result, rows := Path(folder, "rows.csv"))
+            save_result(result, rows := Path(folder, "rows.csv"))
             with rows.open("rb") as file:
                 shutil.copyfileobj(file, sys.stdout.buffer)
 

@@ -48,7 +48,7 @@ def query_errors() -> Iterator[None]:
     except duckdb.Error as error:
         if "Table with name dcrb_hits does not exist" in str(error):
             raise QueryError("There is no table dcrb_hits. Add it with `evio2arrow convert --dcrb`.") from None
-        raise QueryError(str(error)) from None
+        raise QueryError(str(error).rpartition("failed: IOError: ")[2]) from None  # a stream wraps its query's error
 
 
 def _without_last_semicolon(query: str) -> str:

@@ -53,17 +53,21 @@ def save_query(engine: Engine, query: str, path: PathLike) -> int:
     check_format(path)
     if (result := engine.sql(query)) is None:
         raise UsageError("The statement gives no result to save.")
-    return save_result(engine, result, path)
+    return save_result(result, path)
 
 
-def save_result(engine: Engine, result: "duckdb.DuckDBPyRelation", path: PathLike) -> int:
-    """Says how many rows were written."""
+def save_result(result: "duckdb.DuckDBPyRelation", path: PathLike) -> int:
+    """Says how many rows were written.
+
+    A second connection with one thread writes them. With several, DuckDB keeps their order by holding most in memory.
+    """
     with replacing(path) as draft, query_errors():
-        engine.register("_result", result)
-        target = literal(str(draft.absolute()))
-        rows = _as_text(result) if draft.suffix.lower() == ".csv" else "*"
-        copy = f"COPY (SELECT {rows} FROM _result) TO {target} ({check_format(path)}, USE_TMP_FILE false)"
-        return int(engine.connection.execute(copy).fetchall()[0][0])
+        writer = Engine(threads=1)
+        writer.register("result", result.to_arrow_reader().__arrow_c_stream__())
+        rows = _as_text(writer.sql("FROM result")) if draft.suffix.lower() == ".csv" else "*"
+        target, options = literal(str(draft.absolute())), check_format(path)
+        copy = f"COPY (SELECT {rows} FROM result) TO {target} ({options}, USE_TMP_FILE false)"
+        return int(writer.connection.execute(copy).fetchall()[0][0])
 
 
 def _as_text(result: "duckdb.DuckDBPyRelation") -> str:
