@@ -14,7 +14,7 @@ from typing import Any
 
 from evio2arrow.bits import Bits
 
-TAG, TYPE, NUM = Bits(31, 16), Bits(13, 8), Bits(7, 0)
+TAG, TYPE = Bits(31, 16), Bits(13, 8)  # the low byte is `num`
 SEGMENT_TAG, SEGMENT_PAD, SEGMENT_TYPE = Bits(31, 24), Bits(23, 22), Bits(21, 16)
 SEGMENT_LENGTH = Bits(15, 0)
 
