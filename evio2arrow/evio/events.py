@@ -53,7 +53,10 @@ class Events:
             frame_header = header
             starts.append(at)
             at += 4 * length + 4
-        if starts and not self._ends_event(starts[-1], at):
+        # Payload banks look like user events, so one of those vouches for a frame only in a record that adds up.
+        if starts and not (
+            self._ends_event(starts[-1], at) and (window.event_starts_at(at) or self._record_adds_up(at, len(starts)))
+        ):
             at = starts.pop()
         if not starts:
             return None
@@ -78,16 +81,16 @@ class Events:
         if not (is_control or (self._could_be_event(at) and (end == self._record_end or self._ends_event(at, end)))):
             return None
         inside = window.next_landmark(at + 1, end)
-        if inside and (inside.kind == "roc" or not self._record_adds_up(end)):
+        if inside and (inside.kind == "roc" or not self._record_adds_up(end, 1)):
             return None
         self._found.add_event(w.TAG.read(header), window.unpack(at + 8, 3))
         return end
 
-    def _record_adds_up(self, at: int) -> bool:
-        """Whether the events from here on, and one more, fill the record with the declared count."""
+    def _record_adds_up(self, at: int, n_uncounted: int) -> bool:
+        """Whether the events up to here and from here on fill the record with the declared count."""
         if self._record is None or self._adds_up is not None:
             return bool(self._adds_up)
-        n_events = self._n_events() + 1
+        n_events = self._n_events() + n_uncounted
         while at < min(self._record_end, self._window.size) and (end := self._window.bank(at)[0]) >= at + 8:
             at, n_events = end, n_events + 1
         self._adds_up = (at, n_events) == (self._record_end, self._record.header.n_events)

@@ -138,7 +138,7 @@ def test_a_hole_invents_no_hit(kind):
         assert result.n_lost_bytes >= size - 12, seed
 
 
-@pytest.mark.parametrize("seed", [621410196, 647738456])
+@pytest.mark.parametrize("seed", [621410196, 647738456, 208330623])
 def test_rare_cases_that_fuzzing_has_found(seed):
     check_seed(seed)
 
