@@ -28,7 +28,8 @@ def script(name, *words):
 
 def peers(raw, workers):
     return {
-        "pyevio stats": Job([[BIN / "pyevio", "stats", "-w", workers, raw, "--out", "out.npz"]]),
+        "pyevio stats": Job([[BIN / "pyevio", "stats", "-w", workers, raw]]),
+        "pyevio stats --out": Job([[BIN / "pyevio", "stats", "-w", workers, raw, "--out", "out.npz"]]),
         "pyevio converter": Job([script("peers/convert.py", raw, "out", workers)]),
         "pyevio decoder": Job([script("peers/read_hits.py", raw)]),
         "numpy search, ECAL": Job([script("peers/coincidences.py", raw, "7,25", workers)]),
@@ -42,7 +43,7 @@ def peers(raw, workers):
 
 
 def jobs(shape, raw):
-    stats, uncached = ("pyevio stats",), ("out", "data/_cache")
+    stats, npz, uncached = ("pyevio stats",), ("pyevio stats --out",), ("out", "data/_cache")
     convert, first_stats = ours("convert", raw, "-o", "out"), ours("stats", "data", "--out", "out.npz")
     if shape == "100 holes":
         return {"convert": Job([convert], ("clean stripe",))}
@@ -53,8 +54,8 @@ def jobs(shape, raw):
     floor = ("writer alone",) if shape == "stripe" else ()
     common = {
         "convert": Job([convert], (*stats, "pyevio converter", *floor)),
-        "stats": Job([first_stats], stats, uncached),
-        "stats, raw": Job([ours("stats", raw, "--out", "out.npz")], stats),
+        "stats": Job([first_stats], npz, uncached),
+        "stats, raw": Job([ours("stats", raw, "--out", "out.npz")], npz),
         "coincidences, ECAL": Job(
             [ours("coincidences", "data", "--rocs", "7,25", "-o", "out.parquet")], ("numpy search, ECAL",)
         ),
@@ -65,9 +66,9 @@ def jobs(shape, raw):
     return common | {
         "convert (Python)": Job([python(f"evio2arrow.convert({str(raw)!r}, 'out')")], stats),
         "convert --dcrb": Job([[*convert, "--dcrb"]]),
-        "convert, then stats": Job([convert, ours("stats", "out", "--out", "out.npz")], stats),
-        "stats (Python)": Job([python(f"{opened}.stats().save('out.npz')")], stats, uncached),
-        "stats, second time": Job([first_stats], stats),
+        "convert, then stats": Job([convert, ours("stats", "out", "--out", "out.npz")], npz),
+        "stats (Python)": Job([python(f"{opened}.stats().save('out.npz')")], npz, uncached),
+        "stats, second time": Job([first_stats], npz),
         "report, after stats": Job([ours("report", "data", "-o", "out.html")]),
         "export, after stats": Job([ours("export", "data", "-o", "out.root")]),
         "read_batches (Python)": Job(

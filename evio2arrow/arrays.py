@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 Array: TypeAlias = NDArray[Any]
 
 BLOCK_WORDS = 32
-CHUNK_ITEMS = 1 << 16  # temporaries of this many items stay in the cache
+CHUNK_ITEMS = 1 << 17  # temporaries of this many items stay in the cache
 
 
 def to_arrow(values: Array, kind: pa.DataType | None = None, is_valid: Array | None = None) -> pa.Array:
