@@ -1,4 +1,4 @@
-"""The simulated inputs. Only `stripe` was looked at while tuning."""
+"""The simulated inputs. The settings of the decoder, writer and queries are tuned to `stripe` alone."""
 
 import random
 from dataclasses import replace
