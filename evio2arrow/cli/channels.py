@@ -14,7 +14,6 @@ from evio2arrow.errors import UsageError
 if TYPE_CHECKING:
     from evio2arrow.query.engine import Engine
 
-Cabling = Annotated[Path | None, Option(metavar="FILE", help="A translation table with crate, slot and channel.")]
 HEADINGS = {
     "channel": "ch",
     "n_hits": "hits",
@@ -27,7 +26,7 @@ HEADINGS = {
 
 def channels(
     dataset: options.DatasetPath,
-    cabling: Cabling = None,
+    cabling: options.Cabling = None,
     against: Annotated[str | None, Option(metavar="DATASET", help="List what changed since this reference.")] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Save the hot channels, as CSV for --exclude.")
@@ -50,7 +49,7 @@ def channels(
 
     limits, reference = Thresholds(hot_factor, min_ratio, min_sigma), None
     wanted = _statuses(status)
-    refuse_overwriting([output, table], [cabling])
+    options.refuse_overwriting([output, table], [cabling])
     if table:
         check_format(table)
     source = open_dataset(dataset, run, one_run=True, workers=workers)
@@ -73,14 +72,6 @@ def channels(
         _show_rows(source.engine, rows if reference or status else f"{rows} AND status != 'ok'")
     sys.stdout.flush()
     say(_headline(source.engine, is_comparison=reference is not None))
-
-
-def refuse_overwriting(outputs: list[Path | None], inputs: list[Path | None]) -> None:
-    taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise UsageError(f"{path} is named twice, and would be overwritten. Save under another name.")
-        taken.add(path.resolve())
 
 
 def _statuses(text: str | None) -> list[str]:

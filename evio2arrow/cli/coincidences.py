@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from evio2arrow.cli import options
-from evio2arrow.cli.channels import Cabling, refuse_overwriting
 from evio2arrow.cli.console import progress, say, show
 from evio2arrow.errors import UsageError
 
@@ -27,7 +26,7 @@ def coincidences(
     exclude: Annotated[Path | None, Option(metavar="FILE", help="Leave out the channels of this list.")] = None,
     output: options.ResultFile = None,
     hits: Annotated[Path | None, Option(metavar="FILE", help="Save the events' hits too.")] = None,
-    cabling: Cabling = None,
+    cabling: options.Cabling = None,
     run: options.Run = None,
     tick_ns: options.TickNs = 1.0,
     workers: options.Workers = None,
@@ -40,7 +39,7 @@ def coincidences(
 
     if cabling and not hits:
         raise UsageError("--cabling adds columns to the saved hits, so it needs --hits FILE.")
-    refuse_overwriting([output, hits], [exclude, cabling])
+    options.refuse_overwriting([output, hits], [exclude, cabling])
     trigger = Trigger(window_ns, min_hits, fixed_bins, rocs, min_charge, exclude, tick_ns)
     source = open_dataset(dataset, run, one_run=True, workers=workers)
     warn_of_unfinished(source.catalog, run)

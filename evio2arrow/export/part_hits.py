@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from evio2arrow.errors import DatasetError
-from evio2arrow.pipeline.part import Input, new_receipt, read_part
+from evio2arrow.pipeline.part import Input, new_receipt, read_hits
 from evio2arrow.store.catalog import Catalog
 from evio2arrow.store.manifest import Manifest, new_digest
 
@@ -32,7 +32,4 @@ def raw_hits(inputs: list[Input], manifest: Manifest, index: int, numbers: range
     """Reads the part as the pass that gave the manifest did."""
     source = next(source for source in inputs if source.name == manifest.name)
     part = replace(source.plan(frozenset(["hits"]))[index], start=manifest.parts[index - 1].stop if index else None)
-    for table, rows in read_part(part, new_receipt(part), {}):
-        if table == "hits":
-            yield from pa.table(rows).to_batches()
-        del rows
+    yield from read_hits(part, new_receipt(part))

@@ -13,9 +13,10 @@ from evio2arrow import dumps
 from evio2arrow.arrays import offsets_of
 from evio2arrow.decode.dump_tables import DumpDecoder, SeriesTraits, sample_traits
 from evio2arrow.decode.hit_dumps import check_hits, holds_hits
+from evio2arrow.decode.tables import Rows
 from evio2arrow.errors import InputError
 from evio2arrow.findings import Finding, Findings
-from evio2arrow.pipeline.part import Part, Rows, checks_batch, count_findings
+from evio2arrow.pipeline.part import Part, checks_batch, count_findings
 from evio2arrow.store.location import Local, Location, printable
 from evio2arrow.store.manifest import Receipt, new_digest
 

@@ -5,13 +5,13 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field
 from itertools import pairwise
 
-from evio2arrow.decode.tables import FileTraits, PartDecoder, sample_traits
+from evio2arrow.decode.tables import FileTraits, PartDecoder, Rows, sample_traits
 from evio2arrow.errors import InputError
 from evio2arrow.evio.reader import PartReader
 from evio2arrow.evio.scan import WINDOW_BYTES
 from evio2arrow.evio.window import ReadRange
 from evio2arrow.findings import Finding
-from evio2arrow.pipeline.part import Part, Rows, checks_batch, count_findings
+from evio2arrow.pipeline.part import Part, checks_batch, count_findings
 from evio2arrow.store.location import Location, describe
 from evio2arrow.store.manifest import Receipt, new_digest, total_counts
 

@@ -9,13 +9,12 @@ import pyarrow as pa
 
 from evio2arrow import schema
 from evio2arrow.arrays import rows_to_batch, to_arrow, to_numpy
+from evio2arrow.decode.tables import Rows
 from evio2arrow.errors import DatasetError
 from evio2arrow.findings import Finding
 from evio2arrow.store.location import Local, Location, printable
 from evio2arrow.store.manifest import Manifest, Receipt
 from evio2arrow.store.staging import SmallTables, Staging
-
-Rows = Iterator[tuple[str, pa.RecordBatch | pa.Table]]
 
 
 class Input(Protocol):
@@ -68,6 +67,14 @@ def read_part(part: Part, receipt: Receipt, small: SmallTables) -> Rows:
     for table, layout in schema.SMALL_TABLES.items():
         small[table] = pa.Table.from_batches(batches[table], layout)
         receipt.n_rows[table] = small[table].num_rows
+
+
+def read_hits(part: Part, receipt: Receipt) -> Iterator[pa.RecordBatch]:
+    """Only the part's hits."""
+    for table, rows in read_part(part, receipt, {}):
+        if table == "hits":
+            yield from pa.table(rows).to_batches()
+        del rows
 
 
 def new_receipt(part: Part) -> Receipt:

@@ -17,6 +17,7 @@ from evio2arrow.pipeline.part import (
     join_parts,
     manifest_of,
     new_receipt,
+    read_hits,
     read_part,
 )
 from evio2arrow.pipeline.schedule import Task, run_in_order
@@ -89,9 +90,7 @@ def stream_hits(source: Input) -> Iterator[pa.RecordBatch]:
     for planned in source.plan(frozenset(["hits"])):
         part = replace(planned, start=receipts[-1].stop) if receipts else planned
         receipts.append(new_receipt(part))
-        for table, rows in read_part(part, receipts[-1], {}):
-            if table == "hits":
-                yield from pa.table(rows).to_batches()
+        yield from read_hits(part, receipts[-1])
     source.conclude(receipts)
     if damage := describe_damage(manifest_of(source, receipts)):
         warnings.warn(damage, stacklevel=2)

@@ -77,8 +77,10 @@ def summarize(source: Source, rate_bins: int = 256, tick_ns: float = 1.0) -> Sum
         raise UsageError(f"The number of rate bins must be from 1 to {MAX_RATE_BINS:,}, not {rate_bins}.")
     check_tick(tick_ns)
     started, rate_bins, tick_ns = time.perf_counter(), int(rate_bins), float(tick_ns)
-    compute = _cached if isinstance(source, StoredSource) else _compute
-    tables = compute(source, rate_bins, tick_ns)  # type: ignore[arg-type]
+    if isinstance(source, StoredSource):
+        tables = _cached(source, rate_bins, tick_ns)
+    else:
+        tables = _compute(source, rate_bins, tick_ns)
     return Summary(source, rate_bins, tick_ns, tables, time.perf_counter() - started)
 
 
@@ -127,23 +129,12 @@ def _cached(source: StoredSource, bins: int, tick_ns: float) -> dict[str, pa.Tab
         raise NotInDataError(f"{source.name} holds no finished input.")
     for table in source.tables:
         source.addresses(table)  # refuses if a file is gone
-    request = [source.runs, [manifest.name for manifest in source.manifests], bins, tick_ns]
-    key = _digest(
-        [
-            request,
-            [manifest.to_json().decode() for manifest in source.manifests],
-            SMALL_QUERIES,
-            macros.all_macros(),
-        ]
-    )
-    whole = len(source.manifests) == len(source.catalog.manifests(source.runs))
-    slot = [
-        source.runs,
-        None if whole else request[1],
-        bins,
-        tick_ns,
-    ]  # a new result replaces the one it outdates
-    file = source.catalog.root / f"{layout.CACHE}/{_digest(slot)}"
+    names, contents = zip(*((m.name, m.to_json().decode()) for m in source.manifests), strict=True)
+    key = _digest([bins, tick_ns, contents, SMALL_QUERIES, macros.all_macros()])
+    # A run keeps its file as it gains inputs, so that a new result replaces the one it outdates.
+    is_whole_run = len(names) == len(source.catalog.manifests(source.runs))
+    slot = _digest([source.runs, None if is_whole_run else names, bins, tick_ns])
+    file = source.catalog.root / f"{layout.CACHE}/{slot}"
     with suppress(OSError, *bundle.UNREADABLE):
         stored_key, tables = bundle.unpack(file.read())
         if stored_key == key:
