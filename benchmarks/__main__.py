@@ -20,7 +20,7 @@ from statistics import median
 import evio2arrow
 from benchmarks import jobs, shapes
 from benchmarks.timing import run
-from evio2arrow.workers import count_workers
+from evio2arrow.parallel.workers import count_workers
 
 
 def measure(shape, folder, wanted, n_rounds):

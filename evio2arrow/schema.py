@@ -6,7 +6,7 @@ wrap silently in users' sums and differences.
 
 import pyarrow as pa
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 N_CHANNELS = 16
 STREAMS_PER_ROC = 16  # a stream's code in `live_streams` is roc * 16 + stream
 FADC250, DCRB, UNKNOWN_MODULE = 0, 1, 0xFF
@@ -80,6 +80,42 @@ CHECKS = pa.schema(
         column("message", pa.string(), "the finding in words"),
     ]
 )
+
+PART = PORTS.field("part")
+CHARGE_BINS, CHARGE_BIN_WIDTH = 128, 64
+TIME_BINS, TIME_BIN_NS = 64, 1024
+CHANNEL_COUNTS = [f"ch{channel}" for channel in range(N_CHANNELS)]
+
+# A row per payload bank that has words. The rows of one stream are in the order of the file.
+SCALERS = pa.schema(
+    [
+        PART,
+        column("part_event", QUANTITY, "the frame's place among the part's events, from 0"),
+        *_BANK,
+        column("non_fadc_words", QUANTITY, "the bank's words, if it is another module's"),
+        column("n_flag_words", QUANTITY, "hit words with bit 31 set"),
+        *(column(name, QUANTITY, f"hits on channel {name[2:]}") for name in CHANNEL_COUNTS),
+    ]
+)
+
+# A row per part and channel that fired. A histogram may end at its last bin with hits.
+SPECTRA = pa.schema(
+    [
+        PART,
+        *_BANK[2:],
+        HITS.field("channel"),
+        column("n_hits", QUANTITY, "hits"),
+        column("charge_sum", QUANTITY, "sum of their charges", "ADC count"),
+        column("n_overflows", QUANTITY, "hits with charge 8191"),
+        column("charge_hist", pa.list_(QUANTITY), f"hits in bins of {CHARGE_BIN_WIDTH} ADC counts, from 0"),
+        column("time_hist", pa.list_(QUANTITY), f"hits in bins of {TIME_BIN_NS} ns of the frame, from 0"),
+    ]
+)
+
+DCRB_OCCUPANCY = pa.schema([PART, *_BANK[2:], DCRB_HITS.field("channel"), SPECTRA.field("n_hits")])
+
+COUNT_TABLES = {"scalers": SCALERS, "spectra": SPECTRA}
+DCRB_TABLES = {"dcrb_hits": DCRB_HITS, "dcrb_occupancy": DCRB_OCCUPANCY}
 
 # Small tables are one file per input. All others are one file per part.
 SMALL_TABLES = {"frames": FRAMES, "ports": PORTS, "checks": CHECKS}

@@ -13,13 +13,13 @@ from itertools import chain
 import pyarrow as pa
 
 from evio2arrow import schema
+from evio2arrow.analysis.stats import summarize
 from evio2arrow.api.analyses import Analyses
 from evio2arrow.api.dumping import Dumping
 from evio2arrow.api.plots import Plots
 from evio2arrow.api.statistics import Stats
 from evio2arrow.errors import InputError
-from evio2arrow.query.summary import summarize
-from evio2arrow.sources import Places, locate_all, open_source, raw_inputs
+from evio2arrow.source.door import Places, locate_all, open_source, raw_inputs
 from evio2arrow.store.location import PathLike, locate
 
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from evio2arrow.analysis.channels import Thresholds, find_changes, judge_channels, read_cabling
 from evio2arrow.api.tables import Tables
-from evio2arrow.query.channels import Thresholds, find_changes, judge_channels, read_cabling
-from evio2arrow.query.engine import Engine
+from evio2arrow.engine.connection import Engine
 from evio2arrow.store.location import PathLike
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class Analyses(Tables):
         hits: bool = False,
     ) -> "pl.DataFrame":
         """A row per event, or with `hits` a row per hit of an event."""
-        from evio2arrow.query.coincidences import Trigger, find_coincidences
+        from evio2arrow.analysis.coincidences import Trigger, find_coincidences
 
         trigger = Trigger(window_ns, min_hits, fixed_bins, rocs, min_charge, exclude, tick_ns)
         results = find_coincidences(self._source(run, one_run=True), trigger, hits)

@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evio2arrow.query.check import check_source
-from evio2arrow.query.source import Source
-from evio2arrow.query.summary import Summary
+from evio2arrow.analysis.check import check_source
+from evio2arrow.analysis.stats import Summary
 from evio2arrow.report.choice import Choice
+from evio2arrow.source.tables import Source
 from evio2arrow.store.location import PathLike
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evio2arrow.api.tables import Tables
-from evio2arrow.sources import open_dataset
+from evio2arrow.source.door import open_dataset
 
 if TYPE_CHECKING:
     from evio2arrow.dumps import Format

@@ -1,9 +1,9 @@
 """A dataset's charts, report and display in a notebook."""
 
+from evio2arrow.analysis.stats import Summary, summarize
 from evio2arrow.api.charts import Charts
 from evio2arrow.api.tables import Tables
-from evio2arrow.query.source import Source
-from evio2arrow.query.summary import Summary, summarize
+from evio2arrow.source.tables import Source
 
 
 class Plots(Tables, Charts):

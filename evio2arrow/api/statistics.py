@@ -1,9 +1,9 @@
 """A run's statistics, with their charts and their display in a notebook."""
 
+from evio2arrow.analysis.stats import Summary
 from evio2arrow.api.charts import Charts
 from evio2arrow.export.stream_stats import StreamStats
-from evio2arrow.query.source import Source
-from evio2arrow.query.summary import Summary
+from evio2arrow.source.tables import Source
 
 
 class Stats(StreamStats, Charts):

@@ -3,14 +3,14 @@
 from concurrent.futures import Executor
 from typing import TYPE_CHECKING
 
+from evio2arrow.analysis.check import Verdict, check_source
+from evio2arrow.analysis.stats import summarize
 from evio2arrow.api.statistics import Stats
-from evio2arrow.query import macros
-from evio2arrow.query.check import Verdict, check_source
-from evio2arrow.query.engine import query_errors
-from evio2arrow.query.lazy import scan_table
-from evio2arrow.query.source import StoredSource
-from evio2arrow.query.summary import summarize
-from evio2arrow.sources import open_dataset, warn_of_unfinished
+from evio2arrow.engine import macros
+from evio2arrow.engine.connection import query_errors
+from evio2arrow.source.door import open_dataset, warn_of_unfinished
+from evio2arrow.source.lazy import scan_table
+from evio2arrow.source.tables import StoredSource
 from evio2arrow.store.catalog import Catalog
 from evio2arrow.store.location import Location, PathLike, locate
 

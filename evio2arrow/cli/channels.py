@@ -12,7 +12,7 @@ from evio2arrow.cli.sql import give_result
 from evio2arrow.errors import UsageError
 
 if TYPE_CHECKING:
-    from evio2arrow.query.engine import Engine
+    from evio2arrow.engine.connection import Engine
 
 HEADINGS = {
     "channel": "ch",
@@ -42,10 +42,10 @@ def channels(
     workers: options.Workers = None,
 ) -> None:
     """Judge every fADC250 channel. A terminal gets those that are not ok, and a pipe gets all as CSV."""
-    from evio2arrow.query.channels import HOT_LIST, Thresholds, find_changes, judge_channels
-    from evio2arrow.query.engine import literal
-    from evio2arrow.query.output import check_format
-    from evio2arrow.sources import open_dataset, warn_of_unfinished
+    from evio2arrow.analysis.channels import HOT_LIST, Thresholds, find_changes, judge_channels
+    from evio2arrow.engine.connection import literal
+    from evio2arrow.engine.output import check_format
+    from evio2arrow.source.door import open_dataset, warn_of_unfinished
 
     limits, reference = Thresholds(hot_factor, min_ratio, min_sigma), None
     wanted = _statuses(status)
@@ -75,7 +75,7 @@ def channels(
 
 
 def _statuses(text: str | None) -> list[str]:
-    from evio2arrow.query.channels import STATUSES
+    from evio2arrow.analysis.channels import STATUSES
 
     wanted = list(STATUSES) if text in (None, "all") else [word.strip() for word in str(text).split(",")]
     if not set(wanted) <= set(STATUSES):
@@ -84,7 +84,8 @@ def _statuses(text: str | None) -> list[str]:
 
 
 def _save_hot_list(engine: "Engine", query: str, path: Path) -> None:
-    from evio2arrow.query.output import FORMATS, replacing, save_query
+    from evio2arrow.engine.output import FORMATS, save_query
+    from evio2arrow.store.outputs import replacing
 
     if path.suffix.lower() in set(FORMATS) - {".csv"}:
         raise UsageError(f"{path}: the list of hot channels is CSV. For the whole table, use --table.")
@@ -95,7 +96,7 @@ def _save_hot_list(engine: "Engine", query: str, path: Path) -> None:
 
 
 def _headline(engine: "Engine", is_comparison: bool) -> str:
-    from evio2arrow.query.channels import STATUSES
+    from evio2arrow.analysis.channels import STATUSES
 
     counts = dict(engine.rows("SELECT status, count(*) FROM judged GROUP BY status"))
     parts = [f"{counts[status]:,} {status}" for status in STATUSES if status in counts]

@@ -14,9 +14,9 @@ def check(
     workers: options.Workers = None,
 ) -> int:
     """Say whether a run is whole, and list the findings, worst first."""
-    from evio2arrow.query.check import check_source
+    from evio2arrow.analysis.check import check_source
     from evio2arrow.report import terminal
-    from evio2arrow.sources import open_source
+    from evio2arrow.source.door import open_source
 
     with progress("Reading") as advance:
         source = open_source(sources, run, n_records=records, workers=workers, progress=advance, quietly=True)

@@ -32,10 +32,10 @@ def coincidences(
     workers: options.Workers = None,
 ) -> None:
     """Find hits that coincide in time, over a whole run."""
-    from evio2arrow.query.batch_output import saving
-    from evio2arrow.query.channels import read_cabling
-    from evio2arrow.query.coincidences import EVENT_HITS, EVENTS, Trigger, find_coincidences
-    from evio2arrow.sources import open_dataset, warn_of_unfinished
+    from evio2arrow.analysis.channels import read_cabling
+    from evio2arrow.analysis.coincidences import EVENT_HITS, EVENTS, Trigger, find_coincidences
+    from evio2arrow.engine.batch_output import saving
+    from evio2arrow.source.door import open_dataset, warn_of_unfinished
 
     if cabling and not hits:
         raise UsageError("--cabling adds columns to the saved hits, so it needs --hits FILE.")

@@ -16,7 +16,7 @@ from evio2arrow.errors import Evio2ArrowError
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from evio2arrow.workers import Progress
+    from evio2arrow.parallel.workers import Progress
 
 P = ParamSpec("P")
 

@@ -28,7 +28,7 @@ def convert(
 ) -> int:
     """Convert raw files to a Parquet dataset. What is done already is skipped."""
     started = time.perf_counter()
-    from evio2arrow.pipeline.cluster import connect
+    from evio2arrow.parallel.cluster import connect
     from evio2arrow.pipeline.convert import convert_inputs, default_output
     from evio2arrow.pipeline.inputs import find_inputs
     from evio2arrow.store.location import locate

@@ -37,8 +37,8 @@ def dump(
     from evio2arrow.dumps import DumpWriter
     from evio2arrow.export.dump_series import DumpSeries, default_file_name
     from evio2arrow.pipeline.part import describe_damage
-    from evio2arrow.raw_source import RawSource
-    from evio2arrow.sources import open_source
+    from evio2arrow.source.door import open_source
+    from evio2arrow.source.raw import RawSource
 
     with progress("Finding the frames") as advance:
         source = open_source(sources, run, one_run=True, n_records=records, workers=workers, progress=advance)

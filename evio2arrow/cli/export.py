@@ -21,7 +21,7 @@ def export(
 ) -> None:
     """Write a run's histograms, and chosen frames' hits, to a ROOT file."""
     from evio2arrow.export.root_file import export_root
-    from evio2arrow.sources import open_dataset, warn_of_unfinished
+    from evio2arrow.source.door import open_dataset, warn_of_unfinished
 
     source = open_dataset(dataset, run, one_run=True, workers=workers)
     warn_of_unfinished(source.catalog, run)

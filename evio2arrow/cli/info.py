@@ -21,14 +21,14 @@ def info(
     """Describe an EVIO file, without converting it."""
     from rich.console import Group
 
+    from evio2arrow.analysis.check import check_source
     from evio2arrow.errors import UsageError
+    from evio2arrow.parallel.workers import count_workers
     from evio2arrow.pipeline.evio_input import EvioInput
-    from evio2arrow.query.check import check_source
-    from evio2arrow.raw_source import RawSource
     from evio2arrow.report import terminal
-    from evio2arrow.sources import raw_inputs
+    from evio2arrow.source.door import raw_inputs
+    from evio2arrow.source.raw import RawSource
     from evio2arrow.store.location import locate
-    from evio2arrow.workers import count_workers
 
     place = locate(file)
     if (entry := place.entry()) and entry.is_folder:

@@ -33,13 +33,13 @@ def report(
     with ExitStack() as stack:
         vega = stack.enter_context(bundling()) if output or not png else None
 
-        from evio2arrow.query.check import check_source
-        from evio2arrow.query.summary import summarize
+        from evio2arrow.analysis.check import check_source
+        from evio2arrow.analysis.stats import summarize
         from evio2arrow.report.choice import Choice
         from evio2arrow.report.figures import save_pngs
         from evio2arrow.report.numbers import Numbers
         from evio2arrow.report.page import check_name, write_page
-        from evio2arrow.sources import open_source
+        from evio2arrow.source.door import open_source
 
         if output:
             check_name(output)

@@ -13,8 +13,8 @@ from evio2arrow.cli import options
 from evio2arrow.cli.console import say
 
 if TYPE_CHECKING:
-    from evio2arrow.query.engine import Engine
-    from evio2arrow.query.source import StoredSource
+    from evio2arrow.engine.connection import Engine
+    from evio2arrow.source.tables import StoredSource
 
 SHOWN_ROWS = 40
 
@@ -30,7 +30,7 @@ def sql(
     workers: options.Workers = None,
 ) -> None:
     """Run a query. A terminal gets a table, and a pipe gets all rows as CSV."""
-    from evio2arrow.sources import open_dataset, warn_of_unfinished
+    from evio2arrow.source.door import open_dataset, warn_of_unfinished
 
     source = open_dataset(dataset, run, workers=workers)
     warn_of_unfinished(source.catalog, run)
@@ -43,8 +43,8 @@ def sql(
 
 
 def give_result(engine: "Engine", query: str, output: Path | None) -> None:
-    from evio2arrow.query.engine import query_errors
-    from evio2arrow.query.output import save_query, save_result
+    from evio2arrow.engine.connection import query_errors
+    from evio2arrow.engine.output import save_query, save_result
 
     if output:
         say(f"Saved {save_query(engine, query, output):,} rows to {output}")
@@ -61,8 +61,8 @@ def give_result(engine: "Engine", query: str, output: Path | None) -> None:
 
 
 def _list_tables_and_macros(source: "StoredSource") -> None:
-    from evio2arrow.query.engine import identifier
-    from evio2arrow.query.macros import all_macros
+    from evio2arrow.engine.connection import identifier
+    from evio2arrow.engine.macros import all_macros
 
     def entry(head: str, text: str) -> None:
         width = shutil.get_terminal_size().columns

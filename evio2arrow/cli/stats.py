@@ -25,11 +25,11 @@ def stats(
     scheduler: options.Scheduler = None,
 ) -> int:
     """Print a run's statistics, and save its histograms."""
+    from evio2arrow.analysis.stats import summarize
     from evio2arrow.export.stream_stats import StreamStats
-    from evio2arrow.pipeline.cluster import connect
-    from evio2arrow.query.summary import summarize
+    from evio2arrow.parallel.cluster import connect
     from evio2arrow.report import terminal
-    from evio2arrow.sources import open_source
+    from evio2arrow.source.door import open_source
 
     with connect(scheduler) as executor, progress("Reading") as advance:
         source = open_source(

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Container, Iterator
-from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +14,7 @@ from evio2arrow.decode.frames import frames_table, live_rocs, live_streams, read
 from evio2arrow.decode.payloads import Payloads
 from evio2arrow.decode.ports import PortCounts, bank_modules, foreign_crates, report_ports
 from evio2arrow.decode.report import Reporter
+from evio2arrow.decode.traits import FileTraits
 from evio2arrow.evio.tree import Tree
 from evio2arrow.findings import Findings
 
@@ -22,21 +22,6 @@ from evio2arrow.findings import Findings
 MAX_WAITING_HITS, MAX_WAITING_BANKS = 8 << 20, 1 << 20
 
 Rows = Iterator[tuple[str, pa.RecordBatch | pa.Table]]
-
-
-@dataclass(frozen=True)
-class FileTraits:
-    """What a part needs to know of its whole file. It is sampled from the first frames."""
-
-    foreign_crates: dict[int, int] = field(default_factory=dict)
-    hits_are_swapped: bool = False
-
-
-def sample_traits(tree: Tree) -> FileTraits:
-    clock = read_clock(tree)
-    payloads = Payloads(tree, clock, bank_modules(tree, foreign_crates(tree)) == schema.FADC250)
-    is_swapped = Hits(tree, payloads, False, Reporter(tree, clock.frame, Findings())).is_swapped
-    return FileTraits(foreign_crates(tree), bool(2 * is_swapped.sum() > len(is_swapped)))
 
 
 class PartDecoder:

@@ -15,7 +15,7 @@ from pathlib import Path
 from evio2arrow.dumps.frames import Frame, N2Frame
 from evio2arrow.dumps.names import MAX_COUNTER, DumpName, Format
 from evio2arrow.errors import DatasetError, UsageError
-from evio2arrow.workers import map_in_order
+from evio2arrow.parallel.workers import map_in_order
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from functools import partial
 from pathlib import Path
 
 from evio2arrow.arrays import to_numpy
-from evio2arrow.decode.hit_dumps import to_chord
+from evio2arrow.decode.dumps.hits import to_chord
 from evio2arrow.dumps import DumpWriter, find_series, parse_name
 from evio2arrow.errors import DatasetError, NotInDataError, UsageError
 from evio2arrow.export.frame_hits import frames_in_order, with_hits
 from evio2arrow.export.part_hits import raw_hits, stored_hits
+from evio2arrow.parallel.workers import Progress
 from evio2arrow.pipeline.part import Input
-from evio2arrow.query.source import Source, StoredSource
-from evio2arrow.workers import Progress
+from evio2arrow.source.tables import Source, StoredSource
 
 
 def default_file_name(source: Source) -> str:

@@ -15,10 +15,10 @@ import numpy as np
 import pyarrow as pa
 
 from evio2arrow.arrays import Array, offsets_of, run_starts, spread, to_numpy
-from evio2arrow.decode.hit_dumps import FIELDS
+from evio2arrow.decode.dumps.hits import FIELDS
+from evio2arrow.engine.connection import literal
 from evio2arrow.errors import DatasetError
-from evio2arrow.query.engine import literal
-from evio2arrow.query.source import Source
+from evio2arrow.source.tables import Source
 from evio2arrow.store.manifest import Manifest
 
 WINDOW_HITS, WINDOW_FRAMES = 4 << 20, 1 << 14  # 100 MB of hits

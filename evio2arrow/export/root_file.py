@@ -4,17 +4,17 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from evio2arrow.analysis.stats import summarize
 from evio2arrow.arrays import to_numpy
+from evio2arrow.engine.connection import Engine, literal, query_errors
 from evio2arrow.errors import NotInDataError, UsageError, needs_extra
 from evio2arrow.export.histograms import NAMES, chosen_histogram
 from evio2arrow.export.stream_stats import StreamStats
-from evio2arrow.query.engine import Engine, literal, query_errors
-from evio2arrow.query.output import replacing
-from evio2arrow.query.source import StoredSource
-from evio2arrow.query.summary import summarize
 from evio2arrow.schema import FADC250, N_CHANNELS
+from evio2arrow.source.tables import StoredSource
 from evio2arrow.store.catalog import list_briefly
 from evio2arrow.store.location import PathLike
+from evio2arrow.store.outputs import replacing
 
 with needs_extra("hep"):
     import uproot

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from evio2arrow.analysis.stats import Summary
 from evio2arrow.arrays import Array, distinct, to_numpy
 from evio2arrow.errors import UsageError
-from evio2arrow.query.output import replacing
-from evio2arrow.query.summary import Summary
 from evio2arrow.schema import FADC250, N_CHANNELS, UNKNOWN_MODULE
 from evio2arrow.store.location import PathLike
+from evio2arrow.store.outputs import replacing
 
 MAX_DENSE_BYTES = 1 << 30
 CHARGE_BINS, CHARGE_BIN_WIDTH = 128, 64

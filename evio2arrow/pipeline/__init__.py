@@ -7,5 +7,4 @@ schedule                 parts through any executor, in order
 job, resume              one input, and what earlier attempts left of it
 convert, runner          many inputs
 raw                      the same rows, with nothing written
-cluster                  the Dask cluster that a command names
 """

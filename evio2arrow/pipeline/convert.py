@@ -5,8 +5,9 @@ from concurrent.futures import Executor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from evio2arrow.dask_executor import ClusterError
 from evio2arrow.errors import DatasetError
+from evio2arrow.parallel.dask_executor import ClusterError
+from evio2arrow.parallel.workers import Progress, count_workers, executor_for
 from evio2arrow.pipeline.inputs import Inputs
 from evio2arrow.pipeline.job import RESUME, Job, Outcome
 from evio2arrow.pipeline.part import describe_damage
@@ -14,7 +15,6 @@ from evio2arrow.pipeline.runner import Runner, releasing
 from evio2arrow.store import layout
 from evio2arrow.store.catalog import refuse_foreign_output
 from evio2arrow.store.location import Local, Location, describe
-from evio2arrow.workers import Progress, count_workers, executor_for
 
 
 @dataclass

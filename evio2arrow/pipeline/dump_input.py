@@ -11,8 +11,8 @@ import xxhash
 
 from evio2arrow import dumps
 from evio2arrow.arrays import offsets_of
-from evio2arrow.decode.dump_tables import DumpDecoder, SeriesTraits, sample_traits
-from evio2arrow.decode.hit_dumps import check_hits, holds_hits
+from evio2arrow.decode.dumps.hits import check_hits, holds_hits
+from evio2arrow.decode.dumps.tables import DumpDecoder, SeriesTraits, sample_traits
 from evio2arrow.decode.tables import Rows
 from evio2arrow.errors import InputError
 from evio2arrow.findings import Finding, Findings

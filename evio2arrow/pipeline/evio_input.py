@@ -5,7 +5,8 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field
 from itertools import pairwise
 
-from evio2arrow.decode.tables import FileTraits, PartDecoder, Rows, sample_traits
+from evio2arrow.decode.tables import PartDecoder, Rows
+from evio2arrow.decode.traits import FileTraits, sample_traits
 from evio2arrow.errors import InputError
 from evio2arrow.evio.reader import PartReader
 from evio2arrow.evio.scan import WINDOW_BYTES

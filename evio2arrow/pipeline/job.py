@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple
 import pyarrow as pa
 
 from evio2arrow import schema
-from evio2arrow.dask_executor import ClusterError
 from evio2arrow.errors import DatasetError, Evio2ArrowError, InputError
+from evio2arrow.parallel.dask_executor import ClusterError
 from evio2arrow.pipeline.part import Input, Part, join_parts, manifest_of, write_part
 from evio2arrow.pipeline.resume import Earlier
 from evio2arrow.pipeline.schedule import Task

@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 
 import pyarrow as pa
 
+from evio2arrow.parallel.workers import Progress
 from evio2arrow.pipeline.part import (
     Input,
     Part,
@@ -23,7 +24,6 @@ from evio2arrow.pipeline.part import (
 from evio2arrow.pipeline.schedule import Task, run_in_order
 from evio2arrow.store.manifest import Manifest, Receipt
 from evio2arrow.store.staging import SmallTables
-from evio2arrow.workers import Progress
 
 T = TypeVar("T")
 EDGE_BYTES = 4 << 20

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 
+from evio2arrow.parallel.workers import Progress, executor_for
 from evio2arrow.pipeline.job import Job
 from evio2arrow.pipeline.schedule import Task, run_in_order
-from evio2arrow.workers import Progress, executor_for
 
 # A commit mostly waits for the disk or the network. Several at once share that wait, and parts go on meanwhile.
 PARALLEL_COMMITS = 8

@@ -6,9 +6,9 @@ from concurrent.futures import Executor, Future
 from dataclasses import replace
 from typing import Generic, NamedTuple, TypeVar
 
+from evio2arrow.parallel.workers import most_in_flight
 from evio2arrow.pipeline.part import Part
 from evio2arrow.store.manifest import Receipt
-from evio2arrow.workers import most_in_flight
 
 T = TypeVar("T")
 

@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
+from evio2arrow.analysis.stats import Summary
 from evio2arrow.errors import UsageError, needs_extra
-from evio2arrow.query.output import replacing
-from evio2arrow.query.source import Source
-from evio2arrow.query.summary import Summary
 from evio2arrow.report import charts
 from evio2arrow.report.choice import Choice
 from evio2arrow.report.numbers import Numbers, describe, frame_hits
+from evio2arrow.source.tables import Source
 from evio2arrow.store.location import PathLike
 from evio2arrow.store.location import describe as describe_error
+from evio2arrow.store.outputs import replacing
 
 HEADINGS = {
     "rate": "Hit rate",

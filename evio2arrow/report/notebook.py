@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from evio2arrow.query.engine import identifier
-from evio2arrow.query.source import StoredSource
-from evio2arrow.query.summary import Summary
+from evio2arrow.analysis.stats import Summary
+from evio2arrow.engine.connection import identifier
 from evio2arrow.report import overview
 from evio2arrow.report.terminal import key_figures
+from evio2arrow.source.tables import StoredSource
 
 
 def dataset_html(source: StoredSource) -> str:

@@ -6,12 +6,12 @@ from typing import Any
 
 import pyarrow as pa
 
+from evio2arrow.analysis.channels import channel_statuses
+from evio2arrow.analysis.stats import Summary
+from evio2arrow.engine.connection import Engine, literal
 from evio2arrow.errors import NotInDataError
-from evio2arrow.query.channels import channel_statuses
-from evio2arrow.query.engine import Engine, literal
-from evio2arrow.query.source import Source
-from evio2arrow.query.summary import Summary
 from evio2arrow.report.choice import WHOLE_RUN, Choice
+from evio2arrow.source.tables import Source
 
 Columns = dict[str, list[Any]]
 

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from evio2arrow.query.summary import Summary
+from evio2arrow.analysis.stats import Summary
 from evio2arrow.report.terminal import scaled
 
 

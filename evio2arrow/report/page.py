@@ -5,15 +5,15 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from evio2arrow.analysis.check import Verdict
 from evio2arrow.errors import UsageError, needs_extra
-from evio2arrow.query.check import Verdict
-from evio2arrow.query.output import replacing
 from evio2arrow.report import charts, overview
 from evio2arrow.report.choice import WHOLE_RUN
 from evio2arrow.report.figures import HEADINGS, HISTOGRAMS, STYLE
 from evio2arrow.report.numbers import Numbers
 from evio2arrow.report.terminal import describe_place, key_figures, scaled
 from evio2arrow.store.location import PathLike
+from evio2arrow.store.outputs import replacing
 
 with needs_extra("report"):
     import jinja2

@@ -9,8 +9,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from evio2arrow.query.check import Verdict
-from evio2arrow.query.summary import Summary
+from evio2arrow.analysis.check import Verdict
+from evio2arrow.analysis.stats import Summary
 
 COLOURS = {"error": "red", "warning": "yellow", "info": "dim"}
 ROWS_PER_KIND = 10

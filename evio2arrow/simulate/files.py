@@ -14,11 +14,11 @@ from evio2arrow.arrays import Array, to_batch
 from evio2arrow.decode.fadc250 import unpack_hits
 from evio2arrow.errors import UsageError
 from evio2arrow.evio import headers
+from evio2arrow.parallel.workers import map_in_order
 from evio2arrow.simulate.frames import FrameBuilder
 from evio2arrow.simulate.hits import Detector, Recorded
 from evio2arrow.simulate.scenario import Scenario
 from evio2arrow.store.location import PathLike
-from evio2arrow.workers import map_in_order
 
 CHUNK_WORDS = 1 << 19
 THREADS = 4

@@ -5,7 +5,7 @@ import duckdb
 import polars as pl
 import pytest
 
-from evio2arrow.query.macros import all_macros
+from evio2arrow.engine.macros import all_macros
 from tests.build import DATA, rows_of
 
 TRUTH = rows_of(pl.read_parquet(DATA / "run791_truth.parquet"))

@@ -6,9 +6,9 @@ from multiprocessing import get_context
 import pytest
 
 import evio2arrow
+from evio2arrow.parallel.workers import count_workers
 from evio2arrow.store.folder_staging import FolderStaging
 from evio2arrow.store.location import Local
-from evio2arrow.workers import count_workers
 from tests.build import DATA, rows_of
 from tests.datasets import NAME, finish, globbed_hits, start, write_stripe
 from tests.datasets import small_parts as small_parts

@@ -12,8 +12,8 @@ from pyevio.decoders import fadc250_stream
 
 import evio2arrow
 from evio2arrow import errors
+from evio2arrow.parallel.workers import count_workers
 from evio2arrow.simulate import Crate, Scenario, true_hits, write_run
-from evio2arrow.workers import count_workers
 from tests import build
 from tests.build import COLUMNS, DATA, Stream, rows_of
 
@@ -95,8 +95,8 @@ def test_the_files_do_not_depend_on_the_number_of_workers(tmp_path, monkeypatch)
 
 
 def test_many_workers_on_much_input_are_processes_with_the_same_result(tmp_path, monkeypatch):
-    monkeypatch.setattr("evio2arrow.workers.BYTES_PER_PROCESS", 1 << 16)
-    monkeypatch.setattr("evio2arrow.workers.MAX_THREADS", 1)
+    monkeypatch.setattr("evio2arrow.parallel.workers.BYTES_PER_PROCESS", 1 << 16)
+    monkeypatch.setattr("evio2arrow.parallel.workers.MAX_THREADS", 1)
     monkeypatch.setattr("evio2arrow.pipeline.evio_input.PartDecoder", None)  # so this process cannot decode
     assert rows_of(evio2arrow.convert(DATA / "run791", tmp_path / "out", workers=2).hits) == TRUTH
 

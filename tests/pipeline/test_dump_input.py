@@ -8,7 +8,8 @@ import pytest
 
 import evio2arrow
 from evio2arrow import dumps
-from evio2arrow.decode import array_dumps, hit_dumps
+from evio2arrow.decode.dumps import arrays as array_dumps
+from evio2arrow.decode.dumps import hits as hit_dumps
 from evio2arrow.errors import InputError
 from evio2arrow.pipeline import dump_input
 from evio2arrow.pipeline.inputs import find_inputs

@@ -1,0 +1,6 @@
+"""From frame dumps to rows.
+
+tables    all of these for the dumps of one part:
+hits      an EVIO frame as a dump, and back
+arrays    kotekan's arrays as tables, with their `metadata` and `names`
+"""

@@ -1,0 +1,1 @@
+"""DuckDB, and the macros of `sql/`."""
