@@ -7,7 +7,7 @@ wrap silently in users' sums and differences.
 import pyarrow as pa
 
 FORMAT_VERSION = 2
-N_CHANNELS = 16
+N_CHANNELS, N_DCRB_CHANNELS = 16, 96
 STREAMS_PER_ROC = 16  # a stream's code in `live_streams` is roc * 16 + stream
 FADC250, DCRB, UNKNOWN_MODULE = 0, 1, 0xFF
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 from evio2arrow import schema
 from evio2arrow.arrays import Array, clip_runs, empty, gather, offsets_of, sum_runs, to_batch
 from evio2arrow.bits import Bits
+from evio2arrow.decode.counts import DcrbOccupancy
 from evio2arrow.decode.payloads import Payloads, plan_row_groups
 from evio2arrow.decode.report import Reporter
 from evio2arrow.evio.tree import Tree
@@ -25,7 +26,9 @@ CHUNK_PAIRS = 1 << 15  # their temporaries stay in the cache
 HIT_TIME, HIT_CHANNEL = Bits(18, 8), Bits(7, 0)  # our own packing, so that a hit is placed with one write
 
 
-def batches(tree: Tree, payloads: Payloads, is_swapped: Array, report: Reporter) -> Iterator[pa.RecordBatch]:
+def batches(
+    tree: Tree, payloads: Payloads, is_swapped: Array, report: Reporter, occupancy: DcrbOccupancy
+) -> Iterator[pa.RecordBatch]:
     n_invalid, is_odd = np.zeros((2, len(tree.bank_size)), np.int64)
     is_odd[payloads.bank] = payloads.sizes % 2
     pair_offsets = offsets_of(payloads.sizes // 2)
@@ -39,7 +42,9 @@ def batches(tree: Tree, payloads: Payloads, is_swapped: Array, report: Reporter)
         if is_invalid.any():
             n_invalid[payloads.bank[banks]] += sum_runs(is_invalid, offsets)
         if len(hits["channel"]):
-            yield to_batch(schema.DCRB_HITS, payloads.columns(banks, sum_runs(n_hits, offsets)) | hits)
+            n_rows = sum_runs(n_hits, offsets)
+            occupancy.add(payloads.of_banks(banks), n_rows, hits["channel"])
+            yield to_batch(schema.DCRB_HITS, payloads.columns(banks, n_rows) | hits)
     report.banks("dcrb_invalid_group", "DCRB pairs name a group other than 0 or 1 and give no hit", n_invalid)
     report.banks("dcrb_odd_word", "a DCRB bank ends in half a pair, which gives no hit", is_odd)
 

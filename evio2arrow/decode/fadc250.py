@@ -40,44 +40,40 @@ class Hits:
 
     def __init__(self, tree: Tree, payloads: Payloads, usually_swapped: bool, report: Reporter) -> None:
         self.payloads = payloads
-        self._words = gather(tree.words, payloads.starts, payloads.sizes)
+        self.words = gather(tree.words, payloads.starts, payloads.sizes)
         self.offsets = offsets_of(payloads.sizes)
         self.is_swapped = np.full(len(tree.frame_header), usually_swapped)  # per frame
         self.n_flag_words = np.zeros(len(tree.bank_size), np.int64)  # per payload bank
         if usually_swapped or self._has_flags():
             self._put_bytes_in_order(usually_swapped)
         if self._has_flags():
-            self.n_flag_words[payloads.bank] = sum_runs(FLAG.read(self._words), self.offsets)
+            self.n_flag_words[payloads.bank] = sum_runs(FLAG.read(self.words), self.offsets)
             report.banks("flag_words", "hit words have bit 31 set; they are kept as hits", self.n_flag_words)
-        if not self._words.min(initial=1):
+        if not self.words.min(initial=1):
             n_repeated = np.zeros_like(self.n_flag_words)
-            is_zero = self._words == 0
+            is_zero = self.words == 0
             n_repeated[payloads.bank] = sum_runs(is_zero & np.append(False, is_zero[:-1]), self.offsets)
             report.banks("zero_words", "runs of zero words may be damage; they are kept as hits", n_repeated)
 
     def _has_flags(self) -> bool:
-        return bool(FLAG.read(int(self._words.max(initial=0))))
+        return bool(FLAG.read(int(self.words.max(initial=0))))
 
     def _put_bytes_in_order(self, usually_swapped: bool) -> None:
         """Libraries swap headers but not payloads, so hit words may be in the other byte order.
 
         Each frame with enough hits speaks for itself. The others go with the whole.
         """
-        payloads, swapped = self.payloads, self._words.byteswap()
+        payloads, swapped = self.payloads, self.words.byteswap()
         per_bank = [payloads.sizes]
-        per_bank += [
-            sum_runs(bits.read(way), self.offsets) for way in (self._words, swapped) for bits in (FLAG, CHARGE)
-        ]
+        per_bank += [sum_runs(bits.read(way), self.offsets) for way in (self.words, swapped) for bits in (FLAG, CHARGE)]
         evidence = np.array([sum_by(payloads.frame_index, sums, len(self.is_swapped)) for sums in per_bank])
         self.is_swapped = _judge(evidence, _judge(evidence.sum(axis=1), np.array(usually_swapped)))
         if self.is_swapped.any():
-            self._words = np.where(
-                np.repeat(self.is_swapped[payloads.frame_index], payloads.sizes), swapped, self._words
-            )
+            self.words = np.where(np.repeat(self.is_swapped[payloads.frame_index], payloads.sizes), swapped, self.words)
 
     def batch(self, start: int, stop: int) -> pa.RecordBatch:
         banks, _, sizes = clip_runs(self.offsets, start, stop)
-        return to_batch(schema.HITS, self.payloads.columns(banks, sizes) | unpack_hits(self._words[start:stop]))
+        return to_batch(schema.HITS, self.payloads.columns(banks, sizes) | unpack_hits(self.words[start:stop]))
 
 
 def row_groups(all_hits: list[Hits]) -> Iterator[pa.Table]:
@@ -93,6 +89,11 @@ def unpack_hits(words: Array) -> dict[str, Array]:
         t_ns[chunk] = TIME.read(words[chunk]) * SAMPLE_NS
         charge[chunk] = CHARGE.read(words[chunk])
     return {"channel": channel, "t_ns": t_ns, "charge": charge}
+
+
+def pack_hits(channel: Array, t_ns: Array, charge: Array) -> Array:
+    words: Array = TIME.pack(t_ns // SAMPLE_NS) | CHANNEL.pack(channel) | CHARGE.pack(charge)
+    return words.astype(np.uint32)
 
 
 def _judge(evidence: Array, otherwise: Array) -> Array:

@@ -27,7 +27,7 @@ class Payloads:
         roc_bank = tree.bank_roc[self.bank]
         self.starts, self.sizes = tree.bank_start[self.bank], tree.bank_size[self.bank]
         self.roc, self.frame_index = roc_of[roc_bank].astype(np.int32), tree.roc_frame[roc_bank]
-        self._columns = {
+        self.by_bank = {
             "frame": clock.frame[self.frame_index],
             "timestamp": clock.timestamp[self.frame_index],
             "roc": self.roc,
@@ -37,7 +37,10 @@ class Payloads:
 
     def columns(self, banks: slice, n_rows: Array) -> dict[str, Array]:
         """The columns that repeat, with so many rows for each of these banks."""
-        return repeat({name: values[banks] for name, values in self._columns.items()}, n_rows)
+        return repeat(self.of_banks(banks), n_rows)
+
+    def of_banks(self, banks: slice) -> dict[str, Array]:
+        return {name: values[banks] for name, values in self.by_bank.items()}
 
 
 def plan_row_groups(sources: list[tuple[Payloads, Array]], max_rows: int = MAX_GROUP_ROWS) -> Iterator[list[Piece]]:

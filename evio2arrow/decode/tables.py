@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from evio2arrow import schema
-from evio2arrow.arrays import to_numpy
+from evio2arrow.arrays import Array, to_numpy
 from evio2arrow.decode import dcrb
+from evio2arrow.decode.counts import DcrbOccupancy, HitCounts
 from evio2arrow.decode.fadc250 import Hits, row_groups
-from evio2arrow.decode.frames import frames_table, live_rocs, live_streams, read_clock, report_frames
+from evio2arrow.decode.frames import Clock, frames_table, live_rocs, live_streams, read_clock, report_frames
 from evio2arrow.decode.payloads import Payloads
 from evio2arrow.decode.ports import PortCounts, bank_modules, foreign_crates, report_ports
 from evio2arrow.decode.report import Reporter
@@ -27,10 +28,11 @@ Rows = Iterator[tuple[str, pa.RecordBatch | pa.Table]]
 class PartDecoder:
     """Gives the small tables always, and those of the large ones that are in `tables`."""
 
-    def __init__(self, traits: FileTraits, tables: Container[str], findings: Findings) -> None:
+    def __init__(self, traits: FileTraits, tables: Container[str], findings: Findings, part: int | None = None) -> None:
         self._traits, self._tables, self._findings = traits, tables, findings
         self._foreign_crates = dict(traits.foreign_crates)
-        self._ports = PortCounts()
+        self._part, self._ports = part, PortCounts()
+        self._hit_counts, self._dcrb_occupancy = HitCounts(part, tables), DcrbOccupancy()
         self._waiting: list[Hits] = []
         self.counts: Counter[str] = Counter()
 
@@ -44,18 +46,35 @@ class PartDecoder:
         streams = live_streams(tree, is_live)
         self._ports.add(tree, module, hits.n_flag_words, to_numpy(streams.values))
         yield "frames", self._counted(frames_table(tree, clock, streams, module == schema.FADC250))
-        if "dcrb_hits" in self._tables:
-            batches = dcrb.batches(tree, Payloads(tree, clock, module == schema.DCRB), hits.is_swapped, report)
-            yield from (("dcrb_hits", batch) for batch in batches)
+        if any(name in self._tables for name in schema.COUNT_TABLES):
+            yield from self._count(tree, clock, module == schema.FADC250, hits)
+        if any(name in self._tables for name in schema.DCRB_TABLES):
+            payloads = Payloads(tree, clock, module == schema.DCRB)
+            batches = dcrb.batches(tree, payloads, hits.is_swapped, report, self._dcrb_occupancy)
+            yield from (("dcrb_hits", batch) for batch in batches if "dcrb_hits" in self._tables)
         if "hits" in self._tables:
             self._waiting.append(hits)
             n_hits, n_banks = np.sum([(hits.offsets[-1], len(hits.offsets)) for hits in self._waiting], axis=0)
             if n_hits > MAX_WAITING_HITS or n_banks > MAX_WAITING_BANKS:
                 yield from self._release_hits()
 
-    def finish(self, part: int) -> Rows:
+    def finish(self, part: int | None = None) -> Rows:
+        part = self._hit_counts.part = part or self._part or 0
         yield from self._release_hits()
+        yield from self._hit_counts.finish()
+        if "dcrb_occupancy" in self._tables:
+            yield from self._dcrb_occupancy.finish(part)
         yield "ports", self._ports.table(part)
+
+    def _count(self, tree: Tree, clock: Clock, is_fadc: Array, hits: Hits) -> Rows:
+        every = Payloads(tree, clock, tree.bank_size > 0)
+        n_hits = every.sizes * is_fadc[every.bank]
+        columns = {
+            "part_event": tree.frames.event_index[every.frame_index],
+            "non_fadc_words": every.sizes - n_hits,
+            "n_flag_words": hits.n_flag_words[every.bank],
+        }
+        return self._hit_counts.add(every.by_bank | columns, n_hits, hits.words)
 
     def _release_hits(self) -> Rows:
         waiting, self._waiting = self._waiting, []

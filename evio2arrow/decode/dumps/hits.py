@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from evio2arrow import schema
 from evio2arrow.arrays import Array, distinct, empty, repeat, rows_to_batch, run_starts, to_batch
 from evio2arrow.decode import fadc250
+from evio2arrow.decode.counts import Counted, HitCounts
 from evio2arrow.decode.dumps.metadata import INTEGERS, is_of_type, table_of
 from evio2arrow.dumps import ChordFrame, Dump
 from evio2arrow.errors import InputError
@@ -69,15 +69,16 @@ def check_hits(dump: Dump) -> None:
 
 
 class HitDumps:
-    """Gives `hits`, `frames` and, as far as the hits show them, `ports`."""
+    """Gives `hits`, their counts, `frames` and, as far as the hits show them, `ports`."""
 
-    def __init__(self) -> None:
+    def __init__(self, part: int | None) -> None:
+        self._counts = HitCounts(part, schema.COUNT_TABLES)
         self._frames: list[dict[str, Any]] = []
         self._waiting: list[Array] = []
         self._n_waiting = 0
         self._n_banks, self._n_words, self._n_live = Counter[int](), Counter[int](), Counter[int]()
 
-    def add(self, dump: Dump, event_index: int) -> Iterator[tuple[str, pa.RecordBatch]]:
+    def add(self, dump: Dump, event_index: int) -> Counted:
         hits, carried = dump.arrays[KEY], {name: dump.metadata[name] for name in CARRIED}
         own = {"event_index": event_index, "byte_offset": 0, "n_hits": len(hits), "non_fadc_words": 0}
         self._frames.append(carried | own)
@@ -85,33 +86,39 @@ class HitDumps:
         self._waiting.append(hits)
         self._n_waiting += len(hits)
         if self._n_waiting >= GROUP_ROWS:
-            yield "hits", self._release_hits()
+            yield from self._release_hits()
 
-    def finish(self, part: int) -> Iterator[tuple[str, pa.RecordBatch]]:
+    def finish(self, part: int) -> Counted:
+        self._counts.part = part
         if self._n_waiting:
-            yield "hits", self._release_hits()
+            yield from self._release_hits()
+        yield from self._counts.finish()
         if self._frames:
             yield from (("frames", batch) for batch in table_of(schema.FRAMES, self._frames).to_batches())
             yield "ports", rows_to_batch(schema.PORTS, [row | {"part": part} for row in self._port_rows()])
 
-    def _release_hits(self) -> pa.RecordBatch:
+    def _release_hits(self) -> Counted:
         frames, sizes = self._frames[-len(self._waiting) :], np.array([len(hits) for hits in self._waiting])
         clock = {name: np.array([frame[name] for frame in frames], np.int64) for name in ("frame", "timestamp")}
         columns = repeat(clock, sizes)
         for index, name in enumerate(FIELDS):
             columns[name] = empty(self._n_waiting, f"i{schema.HITS.field(name).type.byte_width}")
             np.concatenate([hits[:, index] for hits in self._waiting], out=columns[name])
-        self._count_ports(columns, sizes)
         self._waiting, self._n_waiting = [], 0
-        return to_batch(schema.HITS, columns)
+        yield "hits", to_batch(schema.HITS, columns)
+        yield from self._count(columns, sizes, np.array([frame["event_index"] for frame in frames]))
 
-    def _count_ports(self, hits: dict[str, Array], sizes: Array) -> None:
+    def _count(self, hits: dict[str, Array], sizes: Array, events: Array) -> Counted:
         """A run of one frame's hits from one port was a bank."""
         keys = (hits["roc"].astype(np.int64) * schema.STREAMS_PER_ROC + hits["stream"]) << 16 | hits["port"]
         edges = distinct(np.concatenate([run_starts(keys), np.cumsum(sizes)]))
         ports, port_of = np.unique(keys[edges[:-1]], return_inverse=True)
         for counter, weights in ((self._n_banks, None), (self._n_words, np.diff(edges))):
             counter.update(dict(zip(ports.tolist(), map(int, np.bincount(port_of, weights)), strict=True)))
+        banks = {name: hits[name][edges[:-1]] for name in ("frame", "timestamp", "roc", "stream", "port")}
+        banks["part_event"] = events[np.cumsum(sizes).searchsorted(edges[:-1], "right")]
+        banks["non_fadc_words"] = banks["n_flag_words"] = np.zeros(len(edges) - 1, np.int64)
+        return self._counts.add(banks, np.diff(edges), fadc250.pack_hits(hits["channel"], hits["t_ns"], hits["charge"]))
 
     def _port_rows(self) -> Iterator[dict[str, Any]]:
         for key in sorted(self._n_words):

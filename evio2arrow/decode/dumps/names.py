@@ -14,7 +14,16 @@ from evio2arrow.decode.dumps import metadata
 MAX_LENGTH = 64
 _PARTITIONS = {"run", "file"}
 _WORK_FILES = {"lock", "draft"}  # stand beside the tables while an input is converted
-_OUR_TABLES = {*schema.TABLES, "dcrb_hits", "inputs", metadata.TABLE, *_PARTITIONS, *_WORK_FILES}
+_VIEWS = {"inputs", "stretches", "timelines", "file_timelines", "gaps", "sequence_checks", "no_hits"}
+_OUR_TABLES = {
+    *schema.TABLES,
+    *schema.COUNT_TABLES,
+    *schema.DCRB_TABLES,
+    metadata.TABLE,
+    *_VIEWS,
+    *_PARTITIONS,
+    *_WORK_FILES,
+}
 _OUR_COLUMNS = {"frame", "value", "real", "imag", *_PARTITIONS}
 
 
