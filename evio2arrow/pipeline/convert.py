@@ -48,7 +48,7 @@ def convert_inputs(
     inputs: Inputs,
     root: Location,
     *,
-    dcrb: bool = False,
+    dcrb: bool | None = None,
     overwrite: bool = False,
     workers: int | None = None,
     executor: Executor | None = None,

@@ -21,7 +21,7 @@ from evio2arrow.store.manifest import Manifest, Receipt, read_manifest
 from evio2arrow.store.object_staging import ObjectStaging
 from evio2arrow.store.staging import Staging
 
-HIT_TABLES = {"hits": schema.HITS, "dcrb_hits": schema.DCRB_HITS}
+PART_TABLES = {"hits": schema.HITS, **schema.COUNT_TABLES, **schema.DCRB_TABLES}
 GROUP_ROWS = 1 << 17  # of a small table
 RESUME = "Finished parts are kept; run the command again to go on."
 
@@ -32,11 +32,10 @@ class Outcome(NamedTuple):
 
 
 class Job:
-    def __init__(self, source: Input, root: Location, dcrb: bool, overwrite: bool) -> None:
-        self.input, self.overwrite = source, overwrite
+    def __init__(self, source: Input, root: Location, dcrb: bool | None, overwrite: bool) -> None:
+        self.input, self.overwrite, self._dcrb = source, overwrite, dcrb
         self.staging = (FolderStaging if isinstance(root, Local) else ObjectStaging)(root, source.run, source.name)
         self.n_bytes = source.extent if source.kind == "evio" else source.n_bytes
-        self._tables = frozenset(HIT_TABLES if dcrb and source.kind == "evio" else ["hits"])
         self._earlier = Earlier(source, self.staging)
         self._held: Manifest | None = None  # what the dataset has under this name
         self.parts: list[Part] = []
@@ -44,13 +43,20 @@ class Job:
         self.outcome: Outcome | None = None
         self.problem: str | None = None
 
+    @property
+    def _tables(self) -> frozenset[str]:
+        """Those that each part writes. The drift chambers' stay as they are, unless the user has said."""
+        had_dcrb = self._held is not None and not self._held.tables.isdisjoint(schema.DCRB_TABLES)
+        wants_dcrb = self.input.kind == "evio" and (had_dcrb if self._dcrb is None else self._dcrb)
+        return frozenset(table for table in PART_TABLES if wants_dcrb or table not in schema.DCRB_TABLES)
+
     def is_done(self, executor: Executor) -> bool:
         """Whether the dataset holds all of this input already. Refuses if it holds another of that name."""
         self._held = held = read_manifest(self.staging.manifest_file)
         if held is None or self.overwrite:
             return False
         self._earlier.refuse_if_different(held, executor)
-        has_tables = "dcrb_hits" in held.tables or "dcrb_hits" not in self._tables
+        has_tables = held.tables & set(PART_TABLES) == self._tables
         return held.extent == self.input.extent and has_tables and self._earlier.are_published(held.files)
 
     def skip(self) -> None:
@@ -59,8 +65,6 @@ class Job:
 
     def tasks(self, executor: Executor) -> list[Task[None]]:
         updated = None if self.overwrite else self._held
-        if updated and "dcrb_hits" in updated.tables:
-            self._tables = frozenset(HIT_TABLES)
         self.parts = self.input.plan(self._tables)
         kept = self._earlier.kept_parts(self.parts, updated, executor)
         work = partial(_write, self.staging, os.uname().nodename)
@@ -91,7 +95,7 @@ class Job:
             raise
         notes = ((receipt, self.staging.small_tables(receipt)) for receipt in self.receipts)
         # A glob that matches nothing raises, so every table has at least a file with no rows.
-        empty = [(name, pa.Table.from_batches([], HIT_TABLES[name])) for name in sorted(self._tables - manifest.tables)]
+        empty = [(name, pa.Table.from_batches([], PART_TABLES[name])) for name in self._tables - manifest.tables]
         manifest.own_files = self.staging.store("part-00000", _regrouped(join_parts(notes, conclusion), empty))
         self.staging.commit(manifest)
         return manifest

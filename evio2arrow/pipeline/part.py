@@ -18,7 +18,10 @@ from evio2arrow.store.staging import SmallTables, Staging
 
 
 class Input(Protocol):
-    """An EVIO file or a series of dumps. It travels to the workers, so it is small and can be pickled."""
+    """An EVIO file or a series of dumps. It travels to the workers, so it is small and can be pickled.
+
+    It may also have `notes`, a dict that goes into its manifest as JSON.
+    """
 
     kind: str
     name: str
@@ -83,7 +86,8 @@ def new_receipt(part: Part) -> Receipt:
 
 def manifest_of(source: Input, receipts: list[Receipt]) -> Manifest:
     where = printable(source.location.address) if isinstance(source.location, Local) else str(source.location)
-    return Manifest(source.kind, source.run, source.name, where, source.n_bytes, source.extent, receipts)
+    notes = getattr(source, "notes", {})
+    return Manifest(source.kind, source.run, source.name, where, source.n_bytes, source.extent, receipts, notes=notes)
 
 
 def describe_damage(manifest: Manifest) -> str | None:

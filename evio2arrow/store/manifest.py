@@ -66,6 +66,7 @@ class Manifest:
     parts: list[Receipt]
     own_files: list[StoredFile] = field(default_factory=list)  # those of no one part
     format_version: int = FORMAT_VERSION
+    notes: dict[str, Any] = field(default_factory=dict)  # how the input was made, such as a skim's selection
 
     @property
     def files(self) -> list[StoredFile]:

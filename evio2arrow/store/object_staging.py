@@ -7,6 +7,7 @@ outlive a killed holder, so there is none: whoever began last owns the input, an
 import os
 import tempfile
 
+from evio2arrow import schema
 from evio2arrow.store import layout
 from evio2arrow.store.location import Location
 from evio2arrow.store.manifest import Manifest, read_manifest
@@ -47,7 +48,11 @@ class ObjectStaging(Staging):
         """With no owner left, the one who took over has finished, and what we wrote since is litter."""
         if self._token is None:
             return
-        strays = [] if self._is_committed else self._strays(read_manifest(self.manifest_file), {"hits", "dcrb_hits"})
+        strays = (
+            []
+            if self._is_committed
+            else self._strays(read_manifest(self.manifest_file), {"hits", *schema.COUNT_TABLES, *schema.DCRB_TABLES})
+        )
         has_parts = not discard and any(name.endswith(NOTES) for name in self.work.names())
         if (owner := self._owner()) is None or (owner == self._token and not has_parts):
             self.root.each(lambda file: file.remove(), strays)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from evio2arrow import schema
 from evio2arrow.errors import DatasetError
 from evio2arrow.store import bundle, layout, parquet
 from evio2arrow.store.location import Local, Location
@@ -85,7 +86,7 @@ class Staging(ABC):
             raise self._disturbed()
         earlier = read_manifest(self.manifest_file)
         # Any other folder in the dataset is someone's own.
-        self._commit(manifest, {"dcrb_hits", *manifest.tables, *(earlier.tables if earlier else ())})
+        self._commit(manifest, {*schema.DCRB_TABLES, *manifest.tables, *(earlier.tables if earlier else ())})
 
     def _disturbed(self) -> DatasetError:
         """A worker may outlive the conversion that it worked for."""

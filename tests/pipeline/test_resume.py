@@ -7,8 +7,18 @@ import pytest
 
 import evio2arrow
 from evio2arrow.pipeline.job import Job
-from tests.build import write
-from tests.datasets import NAME, CountingThreads, globbed, globbed_hits, snapshot, stripe, tables_of, write_stripe
+from tests.build import DATA, write
+from tests.datasets import (
+    NAME,
+    TABLES,
+    CountingThreads,
+    globbed,
+    globbed_hits,
+    snapshot,
+    stripe,
+    tables_of,
+    write_stripe,
+)
 from tests.datasets import small_parts as small_parts
 
 pytestmark = [pytest.mark.usefixtures("small_parts"), pytest.mark.filterwarnings("ignore::UserWarning")]
@@ -141,11 +151,12 @@ def test_growth_does_not_carry_an_altered_small_table_over(tmp_path):
     assert_as_fresh(file, tmp_path / "out")
 
 
-def test_dcrb_hits_can_be_added_and_only_overwrite_drops_them(tmp_path):
+def test_dcrb_hits_can_be_added_and_are_dropped_only_when_asked(tmp_path):
     file, hits = write_stripe(tmp_path)
-    steps = [({}, False), ({"dcrb": True}, True), ({}, True), ({"overwrite": True}, False)]
-    for options, has_dcrb in steps:
-        evio2arrow.convert(file, tmp_path / "out", **options)
+    steps = [(None, False, False), (True, False, True), (None, False, True), (None, True, True), (False, False, False)]
+    for dcrb, overwrite, has_dcrb in steps:
+        evio2arrow.convert(file, tmp_path / "out", dcrb=dcrb, overwrite=overwrite)
+        assert (globbed(tmp_path / "out", "dcrb_occupancy") is not None) == has_dcrb
         assert (globbed(tmp_path / "out", "dcrb_hits") is not None) == has_dcrb
         assert globbed_hits(tmp_path / "out") == hits
 
@@ -176,3 +187,11 @@ def test_of_two_inputs_with_one_name_the_first_is_taken(tmp_path, cli, options):
     result = cli("convert", first, second, "-o", "out", *options)
     assert (result.exit_code, globbed_hits(tmp_path / "out")) == (2, hits)
     assert str(second) in result.stderr
+
+
+def test_an_input_of_format_1_gains_the_counts_and_keeps_its_drift_chambers(tmp_path, cli):
+    root = shutil.copytree(DATA / "format_1", tmp_path / "old")
+    result = cli("convert", DATA / "run791/sro_000791.evio.00000", "-o", root, "--dcrb")
+    assert "updated" in result.stdout
+    tables = {file.parents[2].name for file in root.glob("*/*/file=*.00000/*.parquet")}
+    assert tables == {*TABLES, "scalers", "spectra", "dcrb_hits", "dcrb_occupancy"}
