@@ -6,7 +6,6 @@ import os
 import socket
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from operator import call
@@ -15,7 +14,7 @@ from pathlib import Path
 from evio2arrow.dumps.frames import Frame, N2Frame
 from evio2arrow.dumps.names import MAX_COUNTER, DumpName, Format
 from evio2arrow.errors import DatasetError, UsageError
-from evio2arrow.parallel.workers import map_in_order
+from evio2arrow.parallel.workers import executor_for, map_in_order
 
 
 @dataclass(frozen=True)
@@ -146,7 +145,7 @@ class DumpWriter:
                 self.n_frames += 1
                 yield partial(self._write, frame, self.n_frames - 1)
 
-        with ThreadPoolExecutor(workers) as pool:
+        with executor_for(None, workers) as pool:
             yield from map_in_order(pool, call, jobs(), 2 * workers)
 
     def _write(self, frame: Frame, counter: int) -> Path | None:

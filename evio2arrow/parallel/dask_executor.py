@@ -1,92 +1,80 @@
-"""A Dask client as an executor whose failures are ours: each is one line that says what to do."""
+"""A Dask client as an executor. Dask retries a lost task; we end waits that are in vain, and say why in one line."""
 
-import os
 import pickle
-import sys
 import time
+import uuid
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Executor, Future
 from contextlib import contextmanager, suppress
-from functools import cache, partial
+from functools import partial
 from typing import Any, TypeVar
 
-from evio2arrow.errors import Evio2ArrowError
+from evio2arrow.parallel.dask_task import ClusterError as ClusterError
+from evio2arrow.parallel.dask_task import Task, own_version
 
 T = TypeVar("T")
 
 POLL_SECONDS = 1.0
 NO_WORKER_SECONDS = 60.0  # how long a cluster that has lost all its workers gets to replace one
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # of malloc.h
-
-
-class ClusterError(Evio2ArrowError):
-    """The executor is of no more use, for any input."""
 
 
 class DaskExecutor(Executor):
     def __init__(self, client: Any, **options: Any) -> None:
-        self._client, self._options = client, options | {"pure": False}  # a task's files may be gone since
+        self._client, self._options = client, options
         self._address = getattr(client.scheduler, "address", "a closed client")
-        self._version = sys.modules["evio2arrow"].__version__  # the package itself is a layer above us
         self._n_threads, self._counted_at = 0, -POLL_SECONDS
-        self._workers_seen_at: float | None = None
+        self._give_up_at = float("inf")  # the first worker may wait in a batch queue for hours
         if not self.count_threads():
             warnings.warn(f"The Dask cluster at {self._address} has no workers yet; waiting for one.", stacklevel=2)
 
     def count_threads(self) -> int:
         """Asked again and again, as the workers of a batch system come and go."""
         if (now := time.monotonic()) - self._counted_at >= POLL_SECONDS:
-            with self._reaching_scheduler():
+            with self._naming_failures():
                 self._n_threads, self._counted_at = sum(self._client.nthreads().values()), now
-            self._workers_seen_at = now if self._n_threads else self._workers_seen_at
+            if self._n_threads:
+                self._give_up_at = now + NO_WORKER_SECONDS
         return self._n_threads
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
-        call = pickle.dumps(partial(_on_worker, partial(fn, *args, **kwargs)))
-        with self._reaching_scheduler():
-            return _Result(self, self._client.submit(_carrier(), self._version, call, **self._options))
+        task, key = pickle.dumps(Task(partial(fn, *args, **kwargs))), f"evio2arrow-{uuid.uuid4().hex}"
+        with self._naming_failures():
+            return _Result(self, self._client.submit(pickle.loads, task, key=key, **self._options))
 
     def fetch(self, task: Any) -> Any:
-        """Waits for a task. Dask itself runs it again if its worker is lost."""
+        while self.count_threads() or time.monotonic() < self._give_up_at:
+            with self._naming_failures(), suppress(TimeoutError):
+                task.exception(timeout=POLL_SECONDS)  # waits, without fetching the result
+                return task.result(timeout=NO_WORKER_SECONDS)
+        raise ClusterError(f"The Dask cluster at {self._address} has lost all its workers.")
+
+    @contextmanager
+    def _naming_failures(self) -> Iterator[None]:
         from distributed import KilledWorker
 
         try:
-            worker, version, result, error = self._await(task)
+            yield
         except KilledWorker as killed:
+            last = killed.last_worker.address
+            raise ClusterError(f"Dask workers keep dying on one task, last {last}. Its log says why.") from None
+        except ImportError as error:
             raise ClusterError(
-                f"Dask workers keep dying on one task, last {killed.last_worker.address}. They may need more memory."
+                f"A Dask worker cannot import {error.name}, and needs evio2arrow {own_version()}. {self._installed()}."
             ) from None
-        if version != self._version:
-            has = f"evio2arrow {version}" if version else "no evio2arrow"
-            raise ClusterError(f"The Dask worker on {worker} has {has}, and needs version {self._version}.")
-        if isinstance(error, Evio2ArrowError):
-            raise type(error)(f"{error} This was on the Dask worker on {worker}; workers need the same paths as you.")
-        if error:
-            raise error
-        return result
+        except Exception as error:
+            if self._client.status == "running" and not isinstance(error, OSError | CancelledError):
+                raise
+            raise ClusterError(f"The connection to the Dask scheduler at {self._address} is lost.") from None
 
-    def _await(self, task: Any) -> Any:
-        while True:
-            with self._reaching_scheduler(), suppress(TimeoutError):
-                task.exception(timeout=POLL_SECONDS)  # waits, without fetching the result
-                return task.result(timeout=NO_WORKER_SECONDS)
-            seen_at = None if self.count_threads() else self._workers_seen_at
-            if seen_at is not None and time.monotonic() - seen_at > NO_WORKER_SECONDS:
-                raise ClusterError(f"The Dask cluster at {self._address} has lost all its workers.")
-
-    @contextmanager
-    def _reaching_scheduler(self) -> Iterator[None]:
-        if self._client.status == "running":
-            try:
-                yield
-                return
-            except (OSError, CancelledError):
-                pass
-            except Exception:
-                if self._client.status == "running":
-                    raise
-        raise ClusterError(f"The connection to the Dask scheduler at {self._address} is lost.")
+    def _installed(self) -> str:
+        """Names one worker for each installation."""
+        workers = self._client.get_versions(packages=["evio2arrow"])["workers"]
+        kinds = {(has["packages"]["evio2arrow"], has["host"]["python"]): address for address, has in workers.items()}
+        return "; ".join(
+            f"{address} has {f'evio2arrow {ours}' if ours else 'no evio2arrow'} on Python {python.rsplit('.', 2)[0]}"
+            for (ours, python), address in kinds.items()
+        )
 
 
 class _Result(Future[T]):
@@ -94,63 +82,15 @@ class _Result(Future[T]):
 
     def __init__(self, executor: DaskExecutor, task: Any) -> None:
         super().__init__()
-        self._executor, self._task = executor, task
+        self._fetch = partial(executor.fetch, task)
+        self.add_done_callback(lambda _: task.release())
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
         if not self.done():
-            try:
-                self.set_result(self._executor.fetch(self._task))
-            except ClusterError:
-                raise
-            except Exception as error:
-                self.set_exception(error)
-            self._task.release()
+            answer = self._fetch()
+            (self.set_exception if isinstance(answer, Exception) else self.set_result)(answer)
         return super().exception()
 
     def result(self, timeout: float | None = None) -> T:
         self.exception()
         return super().result()
-
-    def cancel(self) -> bool:
-        self._task.release()
-        return super().cancel()
-
-
-def _carrier() -> Callable[[str, bytes], tuple[str, str | None, Any, Exception | None]]:
-    """A local function travels as code, so it also runs where our package is another or is missing."""
-
-    def evio2arrow_task(version: str, call: bytes) -> tuple[str, str | None, Any, Exception | None]:
-        import importlib
-        import socket
-
-        try:
-            package = importlib.import_module("evio2arrow")
-        except ImportError:
-            return socket.gethostname(), None, None, None
-        result = error = None
-        if package.__version__ == version:
-            try:
-                result = pickle.loads(call)()
-            except (package.Evio2ArrowError, OSError) as raised:  # expected, so kept out of the worker's log
-                error = raised
-        return socket.gethostname(), package.__version__, result, error
-
-    return evio2arrow_task
-
-
-def _on_worker(call: Callable[[], T]) -> T:
-    _reuse_freed_memory()
-    return call()
-
-
-@cache
-def _reuse_freed_memory() -> None:
-    """By default Dask has glibc give each freed array back at once, and faulting it in again is a third of our time.
-
-    These are the limits that glibc reaches by itself. A value that the user has chosen stays.
-    """
-    import ctypes
-
-    if os.environ.get("MALLOC_TRIM_THRESHOLD_") == "65536" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(M_TRIM_THRESHOLD, 64 << 20)

@@ -1,17 +1,15 @@
 """How many workers there are, and where they run."""
 
 import os
-import signal
 import sys
-import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar
 
 from evio2arrow.errors import UsageError
+from evio2arrow.parallel import pools
 from evio2arrow.parallel.dask_executor import ClusterError, DaskExecutor
 
 Progress = Callable[[int, int], None]  # done, total
@@ -24,12 +22,14 @@ BYTES_PER_PROCESS = 256 << 20  # take longer to convert than a process takes to 
 
 
 def count_workers(workers: int | None) -> int:
-    """By default the CPUs that the process may use, and no more than Slurm has granted."""
+    """By default the CPUs that the process may use, and no more than its container's quota or Slurm grants."""
     if workers is not None:
         if workers < 1:
             raise UsageError(f"The number of workers must be at least 1, not {workers}.")
         return workers
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    import loky
+
+    usable: int = loky.cpu_count()
     granted = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE", "")
     return max(1, min(usable, int(granted))) if granted.isdecimal() else usable
 
@@ -57,42 +57,17 @@ def map_in_order(executor: Executor, work: Callable[[T], R], items: Iterable[T],
 @contextmanager
 def executor_for(executor: Executor | None, workers: int, n_bytes: int = 0) -> Iterator[Executor]:
     """Takes any executor or a Dask client. Without one, makes a pool that suits so many bytes of raw input."""
-    pool = _own_pool(workers, n_bytes) if executor is None else _adapted(executor)
     try:
-        yield pool
+        with _own_pool(workers, n_bytes) if executor is None else nullcontext(_adapted(executor)) as pool:
+            yield pool
     except BrokenExecutor as error:
         raise ClusterError(f"The executor has lost a worker: {error}") from None
-    finally:
-        if isinstance(pool, ThreadPoolExecutor) and executor is None:
-            pool.shutdown(cancel_futures=True)
-        elif executor is None:
-            pool.shutdown(kill_workers=True)  # type: ignore[call-arg]
 
 
-def _own_pool(workers: int, n_bytes: int) -> Executor:
+def _own_pool(workers: int, n_bytes: int) -> AbstractContextManager[Executor]:
     """Threads start at once, but a part holds the GIL for a tenth of its time, so many workers must be processes."""
     n_processes = min(workers, n_bytes // BYTES_PER_PROCESS)
-    if n_processes <= MAX_THREADS:
-        return ThreadPoolExecutor(workers)
-
-    import loky  # unlike multiprocessing, it does not run the user's script again in each worker
-
-    pool: Executor = loky.ProcessPoolExecutor(
-        n_processes, initializer=_follow_parent, initargs=(os.getpid(),), env={"OPENBLAS_NUM_THREADS": "1"}
-    )
-    return pool
-
-
-def _follow_parent(parent: int) -> None:
-    """Ctrl-C is the parent's to handle, and a worker does not outlive it."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
+    return pools.processes(n_processes) if n_processes > MAX_THREADS else pools.Threads(workers)
 
 
 def _adapted(executor: Any) -> Executor:

@@ -7,9 +7,10 @@ import socket
 import subprocess
 import sys
 
-import polars as pl
+import cloudpickle
 import pytest
 from distributed import Client, LocalCluster
+from numpy.testing import assert_equal
 
 import evio2arrow
 from evio2arrow.parallel import cluster, dask_executor
@@ -64,11 +65,12 @@ def test_a_client_its_executor_and_an_address_give_the_tables_of_threads(tmp_pat
 
 def test_statistics_are_the_same_on_a_cluster(tmp_path, client, run791):
     evio2arrow.convert(DATA / "run791", tmp_path / "out")
-    expected = run791.stats().summary.tables
+    expected = run791.stats()
     for source in (tmp_path / "out", DATA / "run791"):
-        tables = evio2arrow.stats(source, executor=client).summary.tables
-        for name in ("charge", "time", "rate"):
-            assert sorted(pl.DataFrame(tables[name]).rows()) == sorted(pl.DataFrame(expected[name]).rows()) != []
+        stats = evio2arrow.stats(source, executor=client)
+        for name in ("charge_hist", "time_hist", "rate_counts"):
+            assert_equal(getattr(stats, name), getattr(expected, name))
+    assert expected.charge_hist.sum() == len(rows_of(run791.hits))
 
 
 def test_the_tasks_in_flight_follow_the_cluster_and_not_this_machine(client):
@@ -82,6 +84,27 @@ def test_a_worker_with_another_version_is_named(tmp_path, client, monkeypatch):
     with pytest.raises(evio2arrow.Evio2ArrowError, match=f"has evio2arrow {has}, and needs version 99.0"):
         evio2arrow.convert(write_stripe(tmp_path)[0], tmp_path / "out", executor=client)
     assert not (tmp_path / "out").exists()
+
+
+def test_no_code_travels_by_value(tmp_path, client, monkeypatch):
+    """The code of one version of Python crashes another."""
+    sent = []
+
+    def submit(*call, submit=client.submit, **options):
+        sent.append(cloudpickle.dumps(call))
+        return submit(*call, **options)
+
+    monkeypatch.setattr(client, "submit", submit)
+    evio2arrow.convert(write_stripe(tmp_path, 9)[0], tmp_path / "out", executor=client)
+    assert sent
+    assert not any(b"cloudpickle" in call for call in sent)
+
+
+def test_a_worker_that_cannot_import_our_code_is_named(tmp_path):
+    with LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as local, Client(local) as own:
+        [address] = own.run(exec, "import sys; sys.modules['evio2arrow.parallel.dask_task'] = None", {})
+        with pytest.raises(evio2arrow.Evio2ArrowError, match=f"cannot import evio2arrow.* {address} has .* Python 3"):
+            evio2arrow.convert(write_stripe(tmp_path, 9)[0], tmp_path / "out", executor=own)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a path that differs from process to process")
