@@ -4,8 +4,6 @@ Two independent readers agree on these positions for run 791. The DAQ group has 
 confirmed CHANNEL; totals per port hold either way, as they follow from bank lengths.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 import pyarrow as pa
 
@@ -22,7 +20,7 @@ from evio2arrow.arrays import (
     to_batch,
 )
 from evio2arrow.bits import Bits
-from evio2arrow.decode.payloads import Payloads, plan_row_groups
+from evio2arrow.decode.payloads import Payloads
 from evio2arrow.decode.report import Reporter
 from evio2arrow.evio.tree import Tree
 
@@ -76,9 +74,8 @@ class Hits:
         return to_batch(schema.HITS, self.payloads.columns(banks, sizes) | unpack_hits(self.words[start:stop]))
 
 
-def row_groups(all_hits: list[Hits]) -> Iterator[pa.Table]:
-    for pieces in plan_row_groups([(hits.payloads, hits.offsets) for hits in all_hits]):
-        yield pa.Table.from_batches([all_hits[index].batch(start, stop) for index, start, stop in pieces])
+def has_flag(words: Array) -> Array:
+    return words >= FLAG.pack(1)
 
 
 def unpack_hits(words: Array) -> dict[str, Array]:

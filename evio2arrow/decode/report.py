@@ -9,7 +9,7 @@ from evio2arrow.findings import MAX_SINGLE_ROWS, Finding, Findings
 
 
 class Reporter:
-    """Adds warnings about the chosen frames, ROC banks, ports or payload banks of a tree."""
+    """Adds findings about the chosen frames, ROC banks, ports or payload banks of a tree."""
 
     def __init__(self, tree: Tree, frame_numbers: Array, findings: Findings) -> None:
         self._tree, self._frame_numbers, self._findings = tree, frame_numbers, findings
@@ -27,20 +27,46 @@ class Reporter:
         self.ports(name, message, self._tree.bank_roc[bank], self._tree.bank_port[bank], counts[bank])
 
     def ports(self, name: str, message: str, roc: Array, port: Array | None, counts: Array | None = None) -> None:
+        self._add(name, message, self._tree.roc_frame[roc], self._address(roc, port), counts)
+
+    def skipped(self, message: str, bank: Array, n_before: Array, n_words: Array) -> None:
+        """Errors for stretches of payload banks, each so many words into its bank."""
+        roc = self._tree.bank_roc[bank]
+        frame, address = self._tree.roc_frame[roc], self._address(roc, self._tree.bank_port[bank])
+        for row, times, n_bytes in _folded(address, np.ones(len(bank), np.int64), 4 * n_words):
+            finding = self._finding("skipped_bytes", message, frame[row], address[:, row], times)
+            if (offset := self._payload_offset(bank[row])) is None:
+                finding = finding._replace(message=f"{message} ({n_bytes:,} unpacked bytes)")
+            else:
+                finding = finding._replace(byte_offset=offset + 4 * int(n_before[row]), n_bytes=n_bytes)
+            self._findings.add(finding._replace(severity="error"))
+
+    def _payload_offset(self, bank: int) -> int | None:
+        tree = self._tree
+        frame = tree.roc_frame[tree.bank_roc[bank]]
+        return int(tree.frames.byte_offset[frame] + 4 * (tree.bank_start[bank] - tree.frames.start[frame]))
+
+    def _address(self, roc: Array, port: Array | None) -> Array:
         header = self._tree.roc_header[roc]
-        address = [w.TAG.read(header), w.STREAM_MASK.read(header), *([] if port is None else [port])]
-        self._add(name, message, self._tree.roc_frame[roc], np.array(address), counts)
+        return np.array([w.TAG.read(header), w.STREAM_MASK.read(header), *([] if port is None else [port])])
 
     def _add(self, name: str, message: str, frame: Array, address: Array, counts: Array | None = None) -> None:
-        if not len(frame):
-            return
-        counts = np.ones(len(frame), np.int64) if counts is None else counts.astype(np.int64)
-        key = sum((row << 16 * index for index, row in enumerate(address)), np.zeros(len(frame), np.int64))
-        rest = np.argsort(key[MAX_SINGLE_ROWS:], kind="stable") + MAX_SINGLE_ROWS
-        firsts = run_starts(key[rest])
-        rows = np.concatenate([np.arange(min(len(frame), MAX_SINGLE_ROWS)), rest[firsts]])
-        totals = np.concatenate([counts[:MAX_SINGLE_ROWS], sum_runs(counts[rest], np.append(firsts, len(rest)))])
-        for row, total in zip(rows.tolist(), totals.tolist(), strict=True):
-            place = int(self._tree.frames.byte_offset[frame[row]]), None, int(self._frame_numbers[frame[row]])
-            finding = Finding(name, "warning", message, *place, *address[:, row].tolist())
-            self._findings.add(finding._replace(times=total))
+        if len(frame):
+            for row, times in _folded(address, np.ones(len(frame), np.int64) if counts is None else counts):
+                self._findings.add(self._finding(name, message, frame[row], address[:, row], times))
+
+    def _finding(self, name: str, message: str, frame: int, address: Array, times: int) -> Finding:
+        place = int(self._tree.frames.byte_offset[frame]), None, int(self._frame_numbers[frame])
+        return Finding(name, "warning", message, *place, *address.tolist())._replace(times=times)
+
+
+def _folded(address: Array, *amounts: Array) -> list[list[int]]:
+    """The first few rows, and then the first of each address; each with the sums of the amounts that it stands for."""
+    key = sum((row << 16 * index for index, row in enumerate(address)), np.zeros(address.shape[1], np.int64))
+    key[:MAX_SINGLE_ROWS] = np.arange(-MAX_SINGLE_ROWS, 0)[: len(key)]
+    order = np.argsort(key, kind="stable")
+    edges = np.append(run_starts(key[order]), len(key))
+    rows: list[list[int]] = np.transpose(
+        [order[edges[:-1]], *(sum_runs(each[order], edges) for each in amounts)]
+    ).tolist()
+    return rows

@@ -10,8 +10,8 @@ from evio2arrow import schema
 from evio2arrow.arrays import Array, to_numpy
 from evio2arrow.decode import dcrb
 from evio2arrow.decode.counts import DcrbOccupancy, HitCounts
-from evio2arrow.decode.fadc250 import Hits, row_groups
 from evio2arrow.decode.frames import Clock, frames_table, live_rocs, live_streams, read_clock, report_frames
+from evio2arrow.decode.hits import Hits, row_groups
 from evio2arrow.decode.payloads import Payloads
 from evio2arrow.decode.ports import PortCounts, bank_modules, foreign_crates, report_ports
 from evio2arrow.decode.report import Reporter
@@ -43,6 +43,7 @@ class PartDecoder:
         report_frames(tree, clock, is_live, report)
         report_ports(tree, report)
         hits = Hits(tree, Payloads(tree, clock, module == schema.FADC250), self._traits.hits_are_swapped, report)
+        self.counts["frames_with_swapped_hits"] += hits.count_swapped_frames()
         streams = live_streams(tree, is_live)
         self._ports.add(tree, module, hits.n_flag_words, to_numpy(streams.values))
         yield "frames", self._counted(frames_table(tree, clock, streams, module == schema.FADC250))
