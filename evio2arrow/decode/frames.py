@@ -1,5 +1,6 @@
 """What the stream info banks say of each frame: its number and time, its streams, its errors."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import pyarrow as pa
 
 from evio2arrow import schema
 from evio2arrow.arrays import Array, distinct, offsets_of, spread, sum_by, to_arrow, to_batch
+from evio2arrow.decode.clocks import Offset, differences
 from evio2arrow.decode.report import Reporter
 from evio2arrow.evio import words as w
 from evio2arrow.evio.tree import Tree
@@ -16,15 +18,32 @@ class Clock(NamedTuple):
     frame: Array
     timestamp: Array
     is_from_rocs: Array
+    is_mismatch: Array  # per ROC bank: it differs from its frame, and not by a steady offset
 
 
-def read_clock(tree: Tree) -> Clock:
+def read_clock(tree: Tree, offsets: Sequence[Offset] = ()) -> Clock:
+    has_offset, is_explained = _explain(tree, offsets)
+    frame, timestamp, is_from_rocs = _vote(tree, tree.roc_info.has_clock & ~has_offset)
+    is_mismatch = tree.roc_info.has_clock & ~_same_time(tree, frame, timestamp) & ~is_explained
+    return Clock(frame, timestamp, is_from_rocs, is_mismatch)
+
+
+def _explain(tree: Tree, offsets: Sequence[Offset]) -> tuple[Array, Array]:
+    """For each ROC bank: whether its ROC has a steady offset, and whether the bank keeps to it."""
+    roc, (frames, ticks) = w.TAG.read(tree.roc_header), differences(tree)
+    has_offset = np.isin(roc, [offset.roc for offset in offsets])
+    is_usual = (frames == 0) | np.isin(frames << 16 | roc, [offset.frames << 16 | offset.roc for offset in offsets])
+    # Where clocks differ, their mean jumps whenever a crate is absent.
+    return has_offset, is_usual & ((ticks == 0) | any(offset.ticks for offset in offsets))
+
+
+def _vote(tree: Tree, has_vote: Array) -> tuple[Array, Array, Array]:
     """The stream info bank's word holds, unless no ROC bank bears it out and most agree on another."""
     own, rocs, n_frames = tree.frame_info, tree.roc_info, len(tree.frame_header)
     frame, timestamp = own.frame.copy(), own.timestamp.copy()
-    agrees = rocs.has_clock & _same_time(tree, frame, timestamp)
+    agrees = has_vote & _same_time(tree, frame, timestamp)
     is_doubted = sum_by(tree.roc_frame, agrees, n_frames) == 0
-    voters = np.flatnonzero(rocs.has_clock & is_doubted[tree.roc_frame])
+    voters = np.flatnonzero(has_vote & is_doubted[tree.roc_frame])
     voters = voters[np.lexsort((rocs.timestamp[voters], rocs.frame[voters], tree.roc_frame[voters]))]
     n_voters = np.bincount(tree.roc_frame[voters], minlength=n_frames)
     doubted = np.flatnonzero(n_voters)
@@ -33,7 +52,7 @@ def read_clock(tree: Tree) -> Clock:
     n_votes = sum_by(tree.roc_frame[voters], _same_time(tree, frame, timestamp)[voters], n_frames)
     is_blank = (own.frame == 0) & (own.timestamp == 0)
     wins = (2 * n_votes > n_voters) & ((n_votes > 1) | is_blank)
-    return Clock(np.where(wins, frame, own.frame), np.where(wins, timestamp, own.timestamp), wins)
+    return np.where(wins, frame, own.frame), np.where(wins, timestamp, own.timestamp), wins
 
 
 def _same_time(tree: Tree, frame: Array, timestamp: Array) -> Array:
@@ -64,8 +83,7 @@ def report_frames(tree: Tree, clock: Clock, is_live: Array, report: Reporter) ->
     report.frames("frame_marked_missing", "the frame builder marked the frame as missing", is_missing)
     report.frames("bad_sib", "the ROC banks contradict the stream info; their time is used", clock.is_from_rocs)
     report.frames("bad_ais", "the aggregation info segment is empty or malformed", _has_bad_ais(tree))
-    differs = tree.roc_info.has_clock & ~_same_time(tree, clock.frame, clock.timestamp)
-    report.rocs("roc_clock_mismatch", "the ROC's frame number or timestamp is not the frame's", differs)
+    report.rocs("roc_clock_mismatch", "the ROC's frame number or timestamp is not the frame's", clock.is_mismatch)
     has_error = w.ERROR_BIT.read(tree.roc_header | tree.roc_info.header) > 0
     report.rocs("roc_error_flag", "the ROC bank is marked with an error", has_error)
     report.rocs("bad_payload_map", "the ROC's stream info is malformed", tree.roc_info.is_malformed)

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from itertools import pairwise
 
 from evio2arrow.decode.tables import PartDecoder, Rows
-from evio2arrow.decode.traits import FileTraits, sample_traits
+from evio2arrow.decode.traits import FileTraits, offset_findings, sample_traits
 from evio2arrow.errors import InputError
 from evio2arrow.evio.reader import PartReader
 from evio2arrow.evio.scan import WINDOW_BYTES
@@ -52,12 +52,15 @@ class EvioInput:
     kind: str = "evio"
     needs_frames: bool = True
     traits: FileTraits = field(default_factory=FileTraits)
+    head: bytes = field(default=b"", repr=False)  # as it was when the file was found
     extent: int = field(init=False)
 
     def __post_init__(self) -> None:
         self.extent = self.n_bytes
 
-    def _read(self, start: int, stop: int) -> memoryview:
+    def read_bytes(self, start: int, stop: int) -> memoryview:
+        if stop <= len(self.head):
+            return memoryview(self.head)[start:stop]
         try:
             data = self.location.read(start, stop)
         except OSError as error:
@@ -67,7 +70,7 @@ class EvioInput:
         return data
 
     def _reader(self, begin: int, end: int, start: int | None = None) -> PartReader:
-        return PartReader(self._read, self.extent, begin, end, start)
+        return PartReader(self.read_bytes, self.extent, begin, end, start)
 
     def prestart_run(self) -> int | None:
         reader = self._reader(0, SAMPLE_BYTES)
@@ -87,7 +90,7 @@ class EvioInput:
     def plan(self, tables: frozenset[str]) -> list[Part]:
         size = min(max(1 << (self.extent // 8).bit_length(), MIN_PART_BYTES), MAX_PART_BYTES)
         if self.extent > size:  # an only part sees the first frames for itself
-            self.traits = sample_traits(next(self._reader(0, SAMPLE_BYTES).trees()))
+            self.traits = sample_traits(next(self._reader(0, SAMPLE_BYTES).trees()), self.traits)
         options = json.dumps({"tables": sorted(tables), **asdict(self.traits)})
         # The last parts are smaller, so that the workers finish together.
         tail = max(self.extent // size - 1, 0) * size
@@ -97,13 +100,13 @@ class EvioInput:
         return [Part(self, index, a, b, b - a, tables, options) for index, (a, b) in enumerate(bounds)]
 
     def read(self, part: Part, receipt: Receipt) -> Rows:
-        hashing = _HashingRead(self._read, part.begin, part.end)
+        hashing = _HashingRead(self.read_bytes, part.begin, part.end)
         reader = PartReader(hashing, self.extent, part.begin, part.end, part.start)
-        decoder = PartDecoder(self.traits, part.tables, reader.findings)
+        decoder = PartDecoder(self.traits, part.tables, reader.findings, part.index)
         for tree in reader.trees():
             yield from decoder.add(tree)
             del tree  # so that the next window can have its memory
-        yield from decoder.finish(part.index)
+        yield from decoder.finish()
         yield "checks", checks_batch(reader.findings)
         receipt.digest, counts = hashing.digest(), decoder.counts
         counts.update(reader.counts)
@@ -113,7 +116,7 @@ class EvioInput:
         receipt.counts = dict(+counts)
 
     def digest(self, begin: int, end: int) -> str:
-        return _HashingRead(self._read, begin, end).digest()
+        return _HashingRead(self.read_bytes, begin, end).digest()
 
     def describe(self, begin: int, end: int) -> str:
         return f"bytes {begin:,} to {end:,}" if begin else f"its first {end:,} bytes"
@@ -122,15 +125,18 @@ class EvioInput:
         counts = total_counts(receipts)
         if not counts["frames"]:
             self._refuse_frameless(counts)
-        findings = []
+        findings = list(offset_findings(counts))
         if not counts["frames"]:
             findings.append(Finding("no_frames", "info", "the file holds no frames"))
-        elif not counts["hits"] and counts["non_fadc_words"]:
+        elif not counts["hits"] and counts["non_fadc_words"] and not counts["long_frame_words"]:
             message = "no fADC250 hits: the payload maps give all ports with data to other modules"
             findings.append(Finding("no_fadc_ports", "warning", message))
         if n_frames := counts["frames_with_repeated_ais"]:
             message = "the aggregation info repeats one entry instead of listing the streams"
             findings.append(Finding("repeated_ais_entry", "info", message, times=n_frames))
+        if n_frames := counts["frames_with_swapped_hits"]:
+            message = "hit words stand in the other byte order than their headers, and were read so"
+            findings.append(Finding("swapped_hit_words", "info", message, times=n_frames))
         if self.extent < self.n_bytes:
             message = f"only the first {counts['records']:,} records were read"
             findings.append(Finding("record_limit", "info", message, self.extent))

@@ -20,7 +20,10 @@ SAMPLES = sorted({re.sub(r"(\.\d+)+$", "", path.name) for path in (SHARED / "evi
 @pytest.mark.parametrize("path", sorted((DATA / "evio").glob("*.evio")), ids=lambda path: path.name)
 def test_our_own_samples_hold_the_true_hits(path):
     result = read(path.read_bytes())
-    assert (result.hits, result.findings) == (TRUTH, [])
+    assert (result.hits, result.kinds) == (
+        TRUTH,
+        {("swapped_hit_words", "info")} if "bepayload" in path.name else set(),
+    )
 
 
 @pytest.mark.parametrize("name", [name for name in SAMPLES if not re.search(NOT_THE_24_FRAMES, name)])
@@ -35,7 +38,7 @@ def test_all_samples_end_to_end_are_one_good_file(shared):
     result = read(b"".join(path.read_bytes() for path in paths))
     n_copies = sum(not re.search(NOT_THE_24_FRAMES, path.name) for path in paths)
     assert result.hits == sorted(TRUTH * n_copies)
-    assert {name for name, _ in result.kinds} == {"frame_error_flag", "frame_marked_missing"}
+    assert {name for name, _ in result.kinds} == {"frame_error_flag", "frame_marked_missing", "swapped_hit_words"}
 
 
 def test_error_tags_are_named_and_missing_frames_are_rows(shared):

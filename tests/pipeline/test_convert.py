@@ -144,8 +144,8 @@ def test_later_splits_share_the_first_ones_prestart(tmp_path):
 
 
 def test_a_folder_gives_its_evio_files_in_natural_order(cli, tmp_path):
-    for name in ("a_5.evio.10", "a_5.evio.2", "no suffix"):
-        build.write(tmp_path / "raw" / name, ONE_FRAME)
+    for number, name in enumerate(("a_5.evio.10", "a_5.evio.2", "no suffix")):
+        build.write(tmp_path / "raw" / name, build.block([build.frame(number, [Stream(7, {1: [5]})])]))
     for name in ("a_5.evio.log", "notes.txt", "a_5.evio.2.md5", "._a_5.evio.2"):
         build.write(tmp_path / "raw" / name, b"some text")
     build.write(tmp_path / "raw" / "a_5.evio.3", b"")
