@@ -10,7 +10,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 from evio2arrow.errors import UsageError, needs_extra
 from evio2arrow.store.location import Entry, Location, R, T
 
-EXTRAS = {"s3": "remote", "http": "remote", "https": "remote", "root": "xrootd", "roots": "xrootd"}
+EXTRAS = {"s3": "remote", "http": "remote", "https": "remote", "root": "xrootd"}
 VERSION_KEYS = ("ETag", "mtime", "Last-Modified")
 PARALLEL_REQUESTS = 16
 
@@ -18,6 +18,10 @@ PARALLEL_REQUESTS = 16
 def _split(url: str) -> SplitResult:
     """A URL that makes no sense is not repeated, as we cannot tell which part of it is secret."""
     scheme, _, rest = url.partition("://")
+    if scheme == "roots":  # fsspec-xrootd would connect by root://, in the clear
+        raise UsageError(
+            "roots:// cannot be used, as our XRootD library cannot insist on TLS. Use https:// or root://."
+        )
     if scheme not in EXTRAS:
         raise UsageError(f"{scheme}:// cannot be used, only {', '.join(f'{known}://' for known in EXTRAS)}.")
     if scheme == "s3":  # in a key, ? and # are letters like any other
@@ -59,10 +63,13 @@ class Remote(Location):
                 from evio2arrow.store.s3 import S3Files
 
                 return S3Files(use_listings_cache=False)
+            if self._is_web:
+                from evio2arrow.store.web import WebFiles
+
+                return WebFiles()
             import fsspec
 
-            host = {"hostid": self._parts.netloc} if EXTRAS[self.scheme] == "xrootd" else {}
-            return fsspec.filesystem(self.scheme, use_listings_cache=False, **host)
+            return fsspec.filesystem(self.scheme, use_listings_cache=False, hostid=self._parts.netloc)
 
     def each(self, request: Callable[[T], R], items: Iterable[T]) -> list[R]:
         with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
@@ -91,7 +98,7 @@ class Remote(Location):
     def entry(self) -> Entry | None:
         with suppress(FileNotFoundError), self._opened() as (files, path):
             info = files.info(path, refresh=True) if self.scheme == "s3" else files.info(path)
-            if info["type"] == "directory" or info.get("mimetype") == "text/html":
+            if info["type"] == "directory":
                 return Entry(True, 0, "")
             if info["size"] is None:
                 raise OSError("the server does not give the file's size")

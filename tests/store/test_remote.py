@@ -1,12 +1,7 @@
-"""Real S3 and HTTP servers on loopback."""
+"""A real S3 server on loopback."""
 
 import logging
-import re
-import threading
 import uuid
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import boto3
 import pytest
@@ -18,7 +13,6 @@ from evio2arrow.store.s3 import S3Files
 from tests.build import rows_of
 from tests.datasets import (
     NAME,
-    PART_BYTES,
     CountingThreads,
     finish,
     globbed_hits,
@@ -42,6 +36,7 @@ def s3():
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("no_proxy", "*")
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         patch.setenv("AWS_ACCESS_KEY_ID", "dummy")
         patch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
@@ -163,70 +158,7 @@ def test_bad_s3_urls_are_named_without_their_secrets(tmp_path, cli, bucket):
         (["convert", file, "-o", f"{bucket.url}-absent/out"], "bucket does not exist"),
         (["convert", file, "-o", f"s3://key:{SECRET}/x@bucket/out"], "come from the environment"),
         (["convert", f"ftp://key:{SECRET}@127.0.0.1/x"], "ftp:// cannot be used"),
+        (["convert", f"roots://key:{SECRET}@127.0.0.1//x"], "cannot insist on TLS"),
     ]:
         result = cli(*words)
         assert (result.exit_code, expected in result.stderr, SECRET in result.output) == (2, True, False), result.output
-
-
-class Handler(SimpleHTTPRequestHandler):
-    """Serves a folder. Under /private it refuses, and under /whole it ignores ranges."""
-
-    def send_head(self):
-        return self.send_error(403) if self.path.startswith("/private") else super().send_head()
-
-    def do_GET(self):
-        asked, file = (
-            re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers["Range"] or ""),
-            Path(self.translate_path(self.path)),
-        )
-        self.server.ranges.append(asked and (int(asked[1]), int(asked[2])))
-        if not asked or self.path.startswith("/whole"):
-            return super().do_GET()
-        data = file.read_bytes()[int(asked[1]) : int(asked[2]) + 1]
-        self.send_response(206)
-        self.send_header("Content-Length", str(len(data)))
-        self.end_headers()
-        return self.wfile.write(data)
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def web(tmp_path):
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path)) as server:
-        server.ranges, server.host = [], f"127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield server
-        server.shutdown()
-
-
-def test_a_web_folder_is_converted_under_its_files_true_names(tmp_path, web):
-    file, hits = write_stripe(tmp_path / "raw", name="a b%_7.evio")
-    data = evio2arrow.convert(f"http://{web.host}/raw/", tmp_path / "out")
-    assert rows_of(data.hits) == hits
-    assert data.sql("SELECT file FROM inputs").item() == file.name
-
-
-def test_a_web_file_is_read_by_ranges_and_its_credentials_are_not_kept(tmp_path, cli, web):
-    file, hits = write_stripe(tmp_path)
-    result = cli("convert", f"http://me:{SECRET}@{web.host}/{NAME}?token={SECRET}", "-o", "out")
-    assert globbed_hits(tmp_path / "out") == hits
-    assert None not in web.ranges
-    assert len(web.ranges) <= 4 + -(-file.stat().st_size // PART_BYTES)
-    assert not any(SECRET.encode() in text for text in (result.output.encode(), *snapshot(tmp_path / "out").values()))
-
-
-@pytest.mark.parametrize(
-    ("folder", "words"), [("absent", "does not exist"), ("private", "HTTP status 403"), ("whole", "range requests")]
-)
-def test_a_failing_web_server_is_named_without_secrets(tmp_path, cli, web, folder, words):
-    write_stripe(tmp_path / "whole")
-    result = cli("convert", f"http://me:{SECRET}@{web.host}/{folder}/{NAME}?token={SECRET}", "-o", "out")
-    assert (result.exit_code, SECRET in result.output) == (2, False)
-    assert re.search(f"http://{web.host}/{folder}/{NAME} .*{words}", result.stderr)
-
-
-def test_a_dataset_cannot_be_on_the_web(tmp_path, cli, web):
-    result = cli("convert", write_stripe(tmp_path, 3)[0], "-o", f"http://{web.host}/out")
-    assert (result.exit_code, "in a folder or under s3://" in result.stderr) == (2, True)
