@@ -76,7 +76,7 @@ def live_rocs(tree: Tree) -> Array:
 def report_frames(tree: Tree, clock: Clock, is_live: Array, report: Reporter) -> None:
     tag, info = w.TAG.read(tree.frame_header), tree.frame_info
     has_error = (tag == w.FRAME_WITH_ERROR) | (w.TAG.read(info.header) == w.FRAME_INFO_WITH_ERROR)
-    has_error |= w.ERROR_BIT.read(tree.frame_header | info.header) > 0
+    has_error |= (w.ERROR_BIT.read(tree.frame_header | info.header) > 0) & ~tree.is_bare
     is_blank = np.bincount(tree.roc_frame, minlength=len(tag)) == 0
     report.frames("frame_error_flag", "the frame builder marked the frame with an error", has_error & ~is_blank)
     is_missing = (tag == w.MISSING_FRAME) | (has_error & is_blank)

@@ -4,6 +4,7 @@ words, headers   what the words of banks, and of file and record headers, mean
 window           a stretch of a file, and what starts where in it
 compression      LZ4 and gzip records
 scan, events     record by record, and event by event, to what is `found`
+blocks           the records of one event each, and the gaps between them, that a ROC sends
 salvage          bank by bank through a damaged frame
 tree             frames to ROC banks to payload banks, a level at a time
 reader           all of these in turn, for one part of a file

@@ -28,34 +28,45 @@ class Record(NamedTuple):
 class Events:
     """Notes in `found` what it meets. Frames at the `distrusted` offsets are rebuilt, however sound they look."""
 
-    def __init__(self, window: Window, found: Found, distrusted: Container[int], record: Record | None) -> None:
+    def __init__(
+        self, window: Window, found: Found, distrusted: Container[int], record: Record | None, is_bare: bool
+    ) -> None:
         self._window, self._found, self._distrusted, self._record = window, found, distrusted, record
         self._record_end = record.end if record else 0
         self._adds_up: bool | None = None
         self.met_damage = False
+        self.is_bare = is_bare  # whether a ROC bank is an event here, and not what is left of a frame
 
     def read(self, at: int, limit: int) -> int:
         """Takes at least one step, and says where the next begins."""
+        if self._window.frame_at(at):
+            self.is_bare = False
+        elif not self.met_damage and self._window.roc_at(at):
+            self.is_bare = True
         return self._take_frames(at, limit) or self._salvage(at) or self._take_event(at) or self._skip(at, limit)
 
     def _take_frames(self, at: int, limit: int) -> int | None:
-        """The usual case: frames end to end, the last one followed by the start of something."""
+        """The usual case: frames or bare banks end to end, the last one followed by the start of something."""
         window, starts = self._window, []
         if at < self._record_end:
             limit = min(limit, self._record_end)
-        window.reach(at + 8)
-        data, base, last = window.data, window.start, min(limit - 1, window.end - 8, window.size - 8)
-        read_bank, frame_header, distrusted = struct.Struct(window.order + "2I").unpack_from, None, self._distrusted
+        window.reach(at + 16)
+        data, base, last = window.data, window.start, min(limit - 1, window.end - 16, window.size - 16)
+        read_bank, is_bare, distrusted = (
+            struct.Struct(window.order + "2I4xI").unpack_from,
+            self.is_bare,
+            self._distrusted,
+        )
         while at <= last:
-            length, header = read_bank(data, at - base)
-            if (header != frame_header and not w.is_frame(header)) or at in distrusted:
+            length, header, info = read_bank(data, at - base)
+            if not w.is_streamed(header, info, is_bare) or at in distrusted:
                 break
-            frame_header = header
             starts.append(at)
             at += 4 * length + 4
         # Payload banks look like user events, so one of those vouches for a frame only in a record that adds up.
         if starts and not (
-            self._ends_event(starts[-1], at) and (window.event_starts_at(at) or self._record_adds_up(at, len(starts)))
+            self._ends_event(starts[-1], at)
+            and (window.event_starts_at(at, is_bare) or self._record_adds_up(at, len(starts)))
         ):
             at = starts.pop()
         if not starts:
@@ -65,7 +76,7 @@ class Events:
 
     def _ends_event(self, start: int, end: int) -> bool:
         is_too_long = end - start > MAX_FRAME_BYTES or start < self._record_end < end
-        return not is_too_long and (self._window.event_starts_at(end) or self._could_be_event(end))
+        return not is_too_long and (self._window.event_starts_at(end, self.is_bare) or self._could_be_event(end))
 
     def _could_be_event(self, at: int) -> bool:
         end, header = self._window.bank(at)
@@ -79,6 +90,8 @@ class Events:
         end, header = window.bank(at)
         is_control = end == at + 20 <= window.size and w.TAG.read(header) in w.CONTROL_TAGS
         if not (is_control or (self._could_be_event(at) and (end == self._record_end or self._ends_event(at, end)))):
+            return None
+        if self.is_bare and not is_control and (w.is_roc(header) or w.is_roc_info(window.bank(at + 8)[1])):
             return None
         inside = window.next_landmark(at + 1, end)
         if inside and (inside.kind == "roc" or not self._record_adds_up(end, 1)):
@@ -103,15 +116,16 @@ class Events:
         window = self._window
         if not (window.frame_at(at) or window.roc_at(at)):
             return None
-        frame = Salvage(window, at)
-        if frame.declared_end is None:
+        frame = Salvage(window, at, self.is_bare)
+        if frame.declared_end is None and not self.is_bare:
             frame.faults.append(Finding("bad_frame_header", "warning", "ROC banks without their frame", at, 0))
-        elif cut := self._cut_inside(frame.end, frame.declared_end):
+        elif cut := self._cut_inside(frame.end, window.bank(at)[0]):
             return self.cut(at, cut)
         if frame.frame is None:
             return self.skipped(at, frame.end, "a frame has no readable number")
         self.met_damage |= bool(frame.faults)
-        self._found.add_rebuilt(frame.words(), at, [fault._replace(frame=frame.frame) for fault in frame.faults])
+        faults = [fault._replace(frame=frame.frame) for fault in frame.faults]
+        self._found.add_rebuilt(*frame.rebuild(), at, faults)
         return frame.end
 
     def _cut_inside(self, at: int, declared_end: int) -> int | None:

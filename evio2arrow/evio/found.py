@@ -1,5 +1,6 @@
 """What a scan has found: its frames, gathered into one array of words, its counts and its findings."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +19,7 @@ MAX_COUNTED_TAGS = 64
 
 @dataclass
 class Frames:
-    """Frames in file order. All arrays but `words` have an item per frame."""
+    """Frames and bare ROC banks in file order. All arrays but `words` have an item for each."""
 
     words: Array
     start: Array  # in `words`
@@ -26,6 +27,15 @@ class Frames:
     event_index: Array
     errors: Array
     warnings: Array
+    is_packed: Array  # it stands in a compressed record
+    origins: dict[int, list[tuple[int, int]]]  # of a rebuilt one's payload banks: word in it, and byte in the file
+
+    def file_offset(self, frame: int, word: int) -> int | None:
+        """Where the file has this one of `words`, which is in a payload bank. None in a compressed record."""
+        word -= int(self.start[frame])
+        origins = self.origins.get(frame) or [(0, int(self.byte_offset[frame]))]
+        first_word, offset = origins[bisect_left(origins, (word + 1, 0)) - 1]
+        return None if self.is_packed[frame] else offset + 4 * (word - first_word)
 
 
 @dataclass
@@ -54,15 +64,21 @@ class Found:
         self._byte_offsets: list[int] = []
         self._event_indices: list[int] = []
         self._faults: dict[int, tuple[int, int]] = {}
+        self._origins: dict[int, list[tuple[int, int]]] = {}
+        self._is_packed: list[bool] = []
         self._record_offset: int | None = None
         self._record_is_cut = False
 
-    def note_header(self, header: Header) -> None:
-        self.counts[{"file": "file_headers", "record": "records", "trailer": "trailers"}[header.kind]] += 1
-        self.counts[f"version {header.version}"] += 1
-        self.counts["little-endian" if header.order == "<" else "big-endian"] += 1
+    @property
+    def has_frames(self) -> bool:
+        return bool(self._byte_offsets)
+
+    def note_header(self, header: Header, times: int = 1) -> None:
+        self.counts[{"file": "file_headers", "record": "records", "trailer": "trailers"}[header.kind]] += times
+        self.counts[f"version {header.version}"] += times
+        self.counts["little-endian" if header.order == "<" else "big-endian"] += times
         if header.compression != "none":
-            self.counts[f"compression {header.compression}"] += 1
+            self.counts[f"compression {header.compression}"] += times
 
     @contextmanager
     def inside_record(self, byte_offset: int, n_bytes: int, is_cut: bool) -> Iterator[None]:
@@ -87,7 +103,7 @@ class Found:
         self.counts["events"] += 1
         self.counts["control_events"] += tag in w.CONTROL_TAGS
         self.count_tag(tag, 1)
-        if tag == w.PRESTART and self.run_number is None:
+        if tag == w.PRESTART and self.run_number is None and not self.has_frames:
             self.run_number = contents[1]
 
     def count_tag(self, tag: int, n_events: int) -> None:
@@ -103,7 +119,10 @@ class Found:
         last.end = end
         self._number(starts)
 
-    def add_rebuilt(self, words: Array, byte_offset: int, faults: list[Finding]) -> None:
+    def add_rebuilt(
+        self, words: Array, origins: list[tuple[int, int]], byte_offset: int, faults: list[Finding]
+    ) -> None:
+        self._origins[len(self._byte_offsets)] = origins
         n_errors = sum(fault.severity == "error" for fault in faults)
         self._faults[len(self._byte_offsets)] = n_errors, len(faults) - n_errors
         self._stretches.append(_Stretch(words, starts=[0]))
@@ -113,6 +132,7 @@ class Found:
 
     def _number(self, starts: list[int]) -> None:
         self._byte_offsets += starts if self._record_offset is None else [self._record_offset] * len(starts)
+        self._is_packed += [self._record_offset is not None] * len(starts)
         self._event_indices += range(self.n_events, self.n_events + len(starts))
         self.n_events += len(starts)
         self.counts["events"] += len(starts)
@@ -137,4 +157,6 @@ class Found:
             np.array(self._event_indices, np.int64),
             errors=faults[:, 0],
             warnings=faults[:, 1],
+            is_packed=np.array(self._is_packed, bool),
+            origins=self._origins,
         )

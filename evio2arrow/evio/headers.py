@@ -13,6 +13,7 @@ from evio2arrow.bits import Bits
 MAGIC, MAGIC_OFFSET = 0xC0DA0100, 28
 BYTE_ORDERS = {struct.pack(order + "I", MAGIC): order for order in "<>"}
 EVIO_ID, HIPO_IDS = 0x4556494F, (0x4F504948, 0x43455248)
+FRAMING_BYTES = 8  # over TCP, a type and the size in bytes stand before each block
 HEADER_WORDS = {4: 8, 6: 14}
 MAX_HEADER_BYTES = 4 * HEADER_WORDS[6] + MAGIC_OFFSET + 4  # and enough to see a header that overlaps it
 

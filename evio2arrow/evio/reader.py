@@ -13,10 +13,11 @@ from evio2arrow.evio import words as w
 from evio2arrow.evio.found import Found
 from evio2arrow.evio.scan import WINDOW_BYTES, Scan, guess_start
 from evio2arrow.evio.tree import Tree
-from evio2arrow.evio.window import GROWTH_BYTES, ReadRange, Window
+from evio2arrow.evio.window import GROWTH_BYTES, PEEK_BYTES, ReadRange, Window
 from evio2arrow.findings import Finding, Findings
 
 USUAL_RECORD_BYTES = 2 << 20
+MAX_EARLY_EVENTS = 64
 NO_GUESS = -1  # inside a huge frame or hole; such a part reads nothing until it is told where to start
 
 
@@ -33,7 +34,6 @@ class PartReader:
         self.findings = Findings()
         self.counts: Counter[str] = Counter()
         self.records_end = 0
-        self.run_number: int | None = None
 
     def _open_window(self, start: int) -> None:
         self._pause = min(start + WINDOW_BYTES, max(start, self._end) + USUAL_RECORD_BYTES)
@@ -70,12 +70,22 @@ class PartReader:
             damaged.update(news)
 
     def _take_notes(self, found: Found, tree: Tree) -> None:
-        for tag, n_frames in enumerate(np.bincount(w.TAG.read(tree.frame_header) - w.FRAME).tolist(), w.FRAME):
-            found.count_tag(tag, n_frames)
+        for tag, n_frames in zip(*np.unique(w.TAG.read(tree.frame_header), return_counts=True), strict=True):
+            found.count_tag(int(tag), int(n_frames))
+        found.counts["bare_banks"] = int(tree.is_bare.sum())
         self.counts += found.counts
         self.findings.extend(found.findings)
         self.records_end = max(self.records_end, found.records_end)
-        self.run_number = found.run_number if self.run_number is None else self.run_number
+
+
+def prestart_run(read: ReadRange, size: int) -> int | None:
+    """The run number of a prestart event that comes before the first frame."""
+    window, found, scan, at = Window(read, size, 0, PEEK_BYTES), Found(), Scan(), 0
+    while found.run_number is None and not (scan.is_finished or found.has_frames or found.n_events > MAX_EARLY_EVENTS):
+        scan = scan.through(window, found, ())
+        if (at := scan.run(at, at + PEEK_BYTES, size)) > USUAL_RECORD_BYTES:
+            break
+    return found.run_number
 
 
 def _split_swallowed_banks(tree: Tree, findings: Findings) -> Tree:

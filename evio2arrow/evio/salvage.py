@@ -4,7 +4,6 @@ Lengths are followed for as long as they lead to the start of something, so the 
 intact bank are never searched. A payload bank is kept only where both of its ends are sure.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from evio2arrow.findings import Finding
 
 MAX_FRAME_BYTES = 1 << 30
 MAX_INFO_BYTES = 1 << 18
+SLIPS = (0, 2, -2)  # a capture may gain or lose two bytes anywhere
 MAX_INNER_GAP_BYTES = 16 << 20  # how far past damage the rest of the same frame is looked for
 
 
@@ -35,13 +35,13 @@ class _Roc:
 
 
 class Salvage:
-    """Reads the frame, or the ROC banks of a headless one, at `start`.
+    """Reads the frame, the ROC banks of a headless one, or the one bare ROC bank at `start`.
 
     Afterwards `end` is where the scan goes on, and `faults` is what was wrong or skipped.
     """
 
-    def __init__(self, window: Window, start: int) -> None:
-        self._window, self._start = window, start
+    def __init__(self, window: Window, start: int, is_bare: bool) -> None:
+        self._window, self._start, self._is_bare = window, start, is_bare
         self._limit = min(window.size, start + MAX_FRAME_BYTES)
         self._header = w.bank_header(w.FRAME, w.BANK_OF_BANKS)
         self._clock: tuple[int, ...] | None = None
@@ -50,7 +50,10 @@ class Salvage:
         self.faults: list[Finding] = []
         self.n_skipped = 0
         self.declared_end: int | None = None
-        self.end = self._read_rocs(self._read_frame_info() if window.frame_at(start) else start)
+        if is_bare:
+            self.end = self._read_bare_roc()
+        else:
+            self.end = self._read_rocs(self._read_frame_info() if window.frame_at(start) else start)
         self._drop_payload_under_damage()
         if self.declared_end not in (None, self.end) and not self.n_skipped:
             self._warn("bad_length", start, "the frame's length is wrong; its banks were followed instead")
@@ -59,14 +62,32 @@ class Salvage:
     def frame(self) -> int | None:
         return self._clock[0] if self._clock else None
 
-    def words(self) -> Array:
-        assert self._clock is not None
-        clock = [w.segment_header(w.FRAME_CLOCK, w.UINT32, w.CLOCK_WORDS), *self._clock]
-        banks = [_bank(w.bank_header(w.FRAME_INFO, w.BANK_OF_SEGMENTS), [clock, self._more_segments])]
+    def rebuild(self) -> tuple[Array, list[tuple[int, int]]]:
+        """The event's words, and for each payload bank where it starts in them and where it did in the file."""
+        pieces: list[Array | list[int]] = []
+        if not self._is_bare:
+            segments = [w.segment_header(w.FRAME_CLOCK, w.UINT32, w.CLOCK_WORDS), *(self._clock or ())]
+            segments += self._more_segments
+            info = [len(segments) + 1, w.bank_header(w.FRAME_INFO, w.BANK_OF_SEGMENTS), *segments]
+            pieces.append([0, self._header, *info])
+        origins, n_words = [], sum(map(len, pieces))
         for roc in self._rocs:
             payloads = [self._window.words(bank.start, bank.end) for bank in roc.payloads]
-            banks.append(_bank(roc.header, [roc.info, *payloads]))
-        return _bank(self._header, banks)
+            pieces += [[1 + len(roc.info) + sum(map(len, payloads)), roc.header, *roc.info], *payloads]
+            n_words += 2 + len(roc.info)
+            for bank, payload in zip(roc.payloads, payloads, strict=True):
+                origins.append((n_words, bank.start))
+                n_words += len(payload)
+        words = np.concatenate([np.asarray(piece, np.uint32) for piece in pieces])
+        words[0] = len(words) - 1
+        return words, origins
+
+    def _read_bare_roc(self) -> int:
+        end, declared = self._read_roc(self._start), min(self._window.bank(self._start)[0], self._limit)
+        if end >= declared or self._follows_roc(end):
+            return end
+        landmark = self._window.next_landmark(end, declared)
+        return self._skip(end, landmark.at if landmark else declared, "no payload bank could be read", self._rocs[0])
 
     def _read_frame_info(self) -> int:
         window, at = self._window, self._start + 8
@@ -147,7 +168,7 @@ class Salvage:
         return is_inside and w.is_roc(header) and not self._window.roc_at(at) and self._follows_roc(end, False)
 
     def _follows_roc(self, at: int, or_plain_roc: bool = True) -> bool:
-        if at == self.declared_end or self._window.roc_at(at) or self._window.event_starts_at(at):
+        if at == self.declared_end or self._window.roc_at(at) or self._window.event_starts_at(at, self._is_bare):
             return True
         return self._is_plain_roc(at) if or_plain_roc else bool(w.is_roc(self._window.bank(at)[1]))
 
@@ -161,8 +182,8 @@ class Salvage:
         at = self._read_roc_info(roc, start + 8, declared)
         if not self._take_whole(roc, at, declared):
             n_faults = len(self.faults)
-            is_sure = at <= declared <= self._limit and self._follows_roc(declared)
-            end = self._read_payloads(roc, at, declared if is_sure else None)
+            ends = (declared + slip for slip in SLIPS if at <= declared + slip <= self._limit)
+            end = self._read_payloads(roc, at, next(filter(self._follows_roc, ends), None))
             if len(self.faults) == n_faults and end != declared and self._follows_roc(end):
                 self._warn("bad_length", start, "a ROC bank's length is wrong; its banks were followed", roc)
             return end
@@ -207,6 +228,8 @@ class Salvage:
     def _overshoots(self, start: int, end: int) -> bool:
         """Where bytes are missing, true lengths reach into a later frame. A look-alike ends inside its payload."""
         window = self._window
+        if self._is_bare:
+            return not window.event_starts_at(end, True) and window.next_landmark(start, end) is not None
         if self._sure_end(end - 1):
             return False
         frames = (mark.at for mark in window.landmarks(start, end) if mark.kind == "frame")
@@ -220,7 +243,7 @@ class Salvage:
         return is_new and at + 8 <= end <= self._limit and self._follows_payload(end)
 
     def _read_payloads(self, roc: _Roc, at: int, sure_end: int | None) -> int:
-        while at != sure_end and not self._window.roc_at(at) and not self._window.event_starts_at(at):
+        while at != sure_end and not self._window.roc_at(at) and not self._window.event_starts_at(at, self._is_bare):
             end, header = self._window.bank(at)
             is_inside = at + 8 <= end <= (sure_end or self._limit)
             if (
@@ -243,7 +266,7 @@ class Salvage:
         """The next payload bank of this ROC bank, or else where its payloads end."""
         end = landmark.at if (landmark := self._window.next_landmark(damaged + 1, end)) else end
         step = 1 << 16
-        for start in range(damaged + 4, end, step):
+        for start in range(damaged + ((end - damaged) % 4 or 4), end, step):
             headers = self._window.words(start, start + min(step + 4, (end - start) & ~3))[1:]
             for index in np.flatnonzero(w.is_typical_payload(headers)).tolist():
                 at = start + 4 * index
@@ -257,7 +280,7 @@ class Salvage:
         No length shows that. Zeros do, and so does garbage: half of its words have bit 31 set.
         """
         damaged = {fault.byte_offset for fault in self.faults if fault.n_bytes}
-        if not self._window.event_starts_at(self.end):
+        if not self._window.event_starts_at(self.end, self._is_bare):
             damaged.add(self.end)
         for roc in self._rocs:
             if roc.payloads and (last := roc.payloads[-1]).end in damaged:
@@ -277,8 +300,3 @@ class Salvage:
 
 def _address(roc: _Roc | None) -> tuple[int | None, int | None]:
     return (w.TAG.read(roc.header), w.STREAM_MASK.read(roc.header)) if roc else (None, None)
-
-
-def _bank(header: int, contents: Sequence[Array | list[int]]) -> Array:
-    parts = [np.asarray(part, np.uint32) for part in contents]
-    return np.concatenate([np.array([1 + sum(map(len, parts)), header], np.uint32), *parts])

@@ -7,10 +7,11 @@ costs nothing.
 from collections.abc import Container
 from copy import copy
 
+from evio2arrow.evio import blocks
 from evio2arrow.evio.compression import MAX_UNPACKED_BYTES, UnpackError, unpack, unpack_start
 from evio2arrow.evio.events import Events, Record
 from evio2arrow.evio.found import Found
-from evio2arrow.evio.headers import Header
+from evio2arrow.evio.headers import FRAMING_BYTES, Header
 from evio2arrow.evio.window import Window
 from evio2arrow.findings import Finding
 
@@ -37,7 +38,7 @@ class Scan:
 
     def __init__(self) -> None:
         self._record: Record | None = None
-        self._record_is_damaged = False
+        self._record_is_damaged = self._is_bare = False
         self._wall: int | None = None  # another file starts here, inside the record's declared length
         self.is_finished = False
 
@@ -45,6 +46,7 @@ class Scan:
         """A copy that reads this window, so that a window can be read again from the same state."""
         scan = copy(self)
         scan._window, scan._found, scan._distrusted = window, found, distrusted
+        scan._events = Events(window, found, distrusted, None, self._is_bare)
         scan._enter(self._record, self._wall)
         scan._events.met_damage = self._record_is_damaged
         return scan
@@ -54,29 +56,72 @@ class Scan:
         window, limit = self._window, min(stop + OVERRUN_BYTES, self._window.file_size)
         while at < min(limit, pause) and self._found.unpacked_bytes < WINDOW_BYTES:
             if at < window.size and not window.header_at(at):
-                at = self._events.read(at, min(limit, pause, window.size))
+                at = self._pass_head(at) or self._pass_gap(at) or self._events.read(at, min(limit, pause, window.size))
                 continue
             self._close_record(at)
             if header := window.header_at(at):
                 if at >= stop or (self._found.counts["records"] == max_records and header.kind == "record"):
                     limit = at
                 else:
-                    at = self._open_record(at, header)
+                    window.order = header.order
+                    is_alone = max_records is None and header.n_events == 1
+                    at = (is_alone and self._take_records(at, header, min(pause, stop))) or self._open_record(
+                        at, header
+                    )
         if at >= window.size or (at >= limit and window.header_at(at)):
             self._close_record(at)
         self.is_finished, self._record_is_damaged = at >= limit, self._events.met_damage
+        self._is_bare = self._events.is_bare
         del self._window, self._found, self._events
         return at
 
     def _enter(self, record: Record | None, wall: int | None = None) -> None:
         self._record, self._wall = record, wall
         self._window.size = wall or self._window.file_size
-        self._events = Events(self._window, self._found, self._distrusted, record)
+        self._events = Events(self._window, self._found, self._distrusted, record, self._events.is_bare)
+
+    def _pass_head(self, at: int) -> int | None:
+        """A capture starts where it was switched on."""
+        if at or self._window.framing_at(at) or not (first := blocks.first_whole_thing(self._window)):
+            return None
+        self._events.is_bare = True
+        if first.at:
+            self._found.report(Finding("truncated_head", "info", "the file starts inside a block", 0, first.at))
+        return first.at
+
+    def _pass_gap(self, at: int) -> int | None:
+        """What stands between a ROC's blocks. Receivers ignore the values of framing words, and so do we."""
+        window = self._window
+        if (self._record and at < self._record.end) or not (self._events.is_bare or window.framing_at(at)):
+            return None
+        end = blocks.header_after_gap(window, at)
+        is_last = window.file_size - at < blocks.MAX_GAP_BYTES + 32 and not window.roc_at(at)
+        if end is None and not (is_last and self._record):
+            return None
+        self._close_record(at)
+        if end is None:
+            return window.size if window.size == at + FRAMING_BYTES else self._events.cut(at, window.size)
+        if end != at + FRAMING_BYTES:
+            self._found.report(Finding("capture_slip", "warning", f"{end - at} bytes stand between two blocks", at, 0))
+        return end
+
+    def _take_records(self, at: int, header: Header, limit: int) -> int | None:
+        if header.kind != "record" or header.compression != "none" or header.has_dictionary:
+            return None
+        window = self._window
+        starts, following = blocks.like_records(window, at, header, limit, self._distrusted)
+        if not starts:
+            return None
+        self._found.records_end = window.bank(starts[-1])[0]
+        self._found.note_header(header, len(starts))
+        self._found.add_frames(window, starts, self._found.records_end)
+        self._events.is_bare = window.roc_at(starts[-1])
+        return following
 
     def _open_record(self, at: int, header: Header) -> int:
         window, end, body = self._window, at + header.n_bytes, at + header.header_bytes
-        window.order = header.order
         self._found.note_header(header)
+        self._events.is_bare |= blocks.is_roc_block(window, at, header)
         if header.kind != "record":
             return self._pass_over(end, body, header)
         self._found.records_end = end  # as declared, also where the file is cut, which is what pyevio reports

@@ -107,18 +107,24 @@ class Tree:
         self.frames, self.words = frames, frames.words
         self.is_damaged = np.zeros(len(frames.start), bool)
         self._walk_rocs(self._walk_frames())
+        self._read_bare_clocks()
         self._read_maps()
+
+    def payload_offset(self, bank: int) -> int | None:
+        """Where the file has a payload bank's contents. None in a compressed record."""
+        return self.frames.file_offset(int(self.roc_frame[self.bank_roc[bank]]), int(self.bank_start[bank]))
 
     def _walk_frames(self) -> Array:
         words, start = self.words, self.frames.start
         self.frame_header = words.take(start + 1, mode="clip").astype(np.int64)
-        banks = children(words, start + 2, start + words[start] + 1)
+        self.is_bare = ~w.is_frame(self.frame_header)  # such a frame is its own only ROC bank
+        banks = children(words, np.where(self.is_bare, start, start + 2), start + words[start] + 1)
         is_info = banks.start == start[banks.parent] + 2
         info_end = start + 2
         info_end[banks.parent[is_info]] += words[banks.start[is_info]].astype(np.int64) + 1
         self.frame_info = _info_banks(words, start + 2, info_end, w.FRAME_CLOCK, w.AGGREGATION_INFO)
-        self.is_damaged |= banks.is_broken | ~w.is_frame_info(self.frame_info.header) | ~self.frame_info.has_clock
-        self.is_damaged |= self.frame_info.is_malformed
+        has_info = w.is_frame_info(self.frame_info.header) & self.frame_info.has_clock
+        self.is_damaged |= banks.is_broken | ~(has_info | self.is_bare) | self.frame_info.is_malformed
         self.roc_frame = banks.parent[~is_info]
         roc_starts: Array = banks.start[~is_info]
         return roc_starts
@@ -137,6 +143,12 @@ class Tree:
         is_bad = banks.is_broken | self.roc_info.is_malformed | ~w.is_roc(self.roc_header)
         is_bad[self.bank_roc[~w.is_payload(self.bank_header)]] = True
         self.is_damaged[self.roc_frame[is_bad]] = True
+
+    def _read_bare_clocks(self) -> None:
+        rocs = np.flatnonzero(self.is_bare[self.roc_frame])
+        frames, info = self.roc_frame[rocs], self.roc_info
+        self.frame_info.frame[frames], self.frame_info.timestamp[frames] = info.frame[rocs], info.timestamp[rocs]
+        self.is_damaged[frames] |= ~info.has_clock[rocs]
 
     def _read_maps(self) -> None:
         """Both halves of each word are entries, in either order, and port 0 is padding."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from evio2arrow.arrays import Array, empty
 from evio2arrow.evio import words as w
-from evio2arrow.evio.headers import BYTE_ORDERS, MAGIC_OFFSET, MAX_HEADER_BYTES, Header, parse_header
+from evio2arrow.evio.headers import BYTE_ORDERS, FRAMING_BYTES, MAGIC_OFFSET, MAX_HEADER_BYTES, Header, parse_header
 
 ReadRange = Callable[[int, int], memoryview]
 
@@ -109,13 +109,19 @@ class Window:
         _, header, _, info, clock = self.unpack(at, 5)
         return bool(w.is_roc(header) and w.is_roc_info(info) and w.is_clock(clock, w.ROC_CLOCK))
 
-    def event_starts_at(self, at: int) -> bool:
-        """Whether what stands here can only follow a whole event."""
+    def framing_at(self, at: int) -> bool:
+        _, n_bytes, n_words = self.unpack(at, 3)
+        return n_bytes == 4 * n_words and self.header_at(at + FRAMING_BYTES) is not None
+
+    def event_starts_at(self, at: int, is_bare: bool = False) -> bool:
+        """Whether what stands here can only follow a whole event, among frames or among bare ROC banks."""
         if at >= self.size:
             return at == self.size
         length, header = self.unpack(at, 2)
         is_control = length == 4 and w.TAG.read(header) in w.CONTROL_TAGS
-        return is_control or self.frame_at(at) or self.header_at(at) is not None
+        if is_control or self.frame_at(at) or self.header_at(at):
+            return True
+        return is_bare and (self.roc_at(at) or self.framing_at(at))
 
     def is_boundary(self, at: int) -> bool:
         return at == self.size or self.header_at(at) is not None

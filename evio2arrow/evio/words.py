@@ -6,10 +6,13 @@
         stream info bank  time slice segment, payload map
         payload bank      tag = port
 
+A ROC bank may also be an event of its own; it is then called bare.
+
 A bank is a length word, which counts the words after it, and a header word. A segment has both
 in one word. The predicates take an integer or an array of them.
 """
 
+from functools import lru_cache
 from typing import Any
 
 from evio2arrow.bits import Bits
@@ -68,6 +71,12 @@ def is_roc(header: Any) -> Any:
 
 def is_roc_info(header: Any) -> Any:
     return TAG.read(header) == ROC_INFO
+
+
+@lru_cache
+def is_streamed(header: int, info: int, is_bare: bool) -> bool:
+    """Whether an event with this header word, and this one in its first bank, is a frame, or else a bare ROC bank."""
+    return bool(is_roc(header) and is_roc_info(info) if is_bare else is_frame(header))
 
 
 def is_payload(header: Any) -> Any:

@@ -8,7 +8,7 @@ from itertools import pairwise
 from evio2arrow.decode.tables import PartDecoder, Rows
 from evio2arrow.decode.traits import FileTraits, offset_findings, sample_traits
 from evio2arrow.errors import InputError
-from evio2arrow.evio.reader import PartReader
+from evio2arrow.evio.reader import PartReader, prestart_run
 from evio2arrow.evio.scan import WINDOW_BYTES
 from evio2arrow.evio.window import ReadRange
 from evio2arrow.findings import Finding
@@ -18,7 +18,7 @@ from evio2arrow.store.manifest import Receipt, new_digest, total_counts
 
 # Large parts make few files and long row groups. A small file is still cut in a few, to use the cores.
 MIN_PART_BYTES, MAX_PART_BYTES = 16 << 20, 128 << 20
-SAMPLE_RECORDS, SAMPLE_BYTES = 8, 1 << 20
+SAMPLE_BYTES = 1 << 20
 END_MARGIN_BYTES = 4096  # a scan looks a little past where it stops
 
 
@@ -73,10 +73,7 @@ class EvioInput:
         return PartReader(self.read_bytes, self.extent, begin, end, start)
 
     def prestart_run(self) -> int | None:
-        reader = self._reader(0, SAMPLE_BYTES)
-        for _ in reader.trees(SAMPLE_RECORDS):
-            pass
-        return reader.run_number
+        return prestart_run(self.read_bytes, self.extent)
 
     def stop_after(self, n_records: int) -> None:
         stop = 0
