@@ -6,13 +6,13 @@
     reader        read(), which gives a Dump
     packed        the types that hold several values in a byte
     asdf_write    asdf_read, asdf_tree, asdf_blocks: the ASDF container
-    zarr_write    zarr_read, zarr_store, zarr_layout: the Zarr container
-    blosc         the codec that both use
+    zarr_write    zarr_read, zarr_store, zarr_layout, zarr_library: the Zarr container
+    compression   the codecs of both, within limits; blosc
     checked       size limits, and checks on what a file declares
 
-PyYAML, numcodecs and deflate (the `dumps` extra) are imported when first needed. The asdf and zarr
-libraries are not used: they refuse or misread most of kotekan's files, and spend milliseconds on each
-dump with the GIL held. The tests use them as independent readers.
+The packages of the `dumps` extra are imported when first needed. The asdf and zarr libraries refuse or
+misread most of kotekan's files, and spend milliseconds on each dump with the GIL held. So zarr decodes
+only what kotekan never writes, such as shards. The tests use both as independent readers and writers.
 """
 
 from evio2arrow.dumps.frames import ChordFrame, Frame, N2Frame

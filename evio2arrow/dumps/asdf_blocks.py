@@ -2,10 +2,11 @@
 
 import hashlib
 import struct
-import zlib
+from contextlib import suppress
 from typing import NamedTuple
 
 from evio2arrow.dumps.checked import MAX_ARRAYS, Budget, place
+from evio2arrow.dumps.compression import decompress
 from evio2arrow.errors import InputError, needs_extra
 
 MAGIC = b"\xd3BLK"
@@ -13,6 +14,7 @@ _LEAD = struct.Struct(">4sH")  # magic, length of the header
 _HEADER = struct.Struct(">I4sQQQ16s")
 _RAW = bytes(4)
 _NO_CHECKSUM = bytes(16)
+_CODECS = {_RAW: "none", b"zlib": "zlib", b"bzp2": "bz2", b"lz4\0": "lz4", b"blsc": "blosc"}
 
 
 class _Header(NamedTuple):
@@ -21,7 +23,7 @@ class _Header(NamedTuple):
     n_allocated: int
     n_stored: int
     n_decoded: int
-    checksum: bytes  # MD5 of the stored bytes
+    checksum: bytes  # MD5 of the stored bytes; of the decoded ones in Python asdf up to 5.2
 
 
 def encode_block(data: memoryview, level: int) -> list[bytes | memoryview]:
@@ -66,36 +68,15 @@ def _read_header(file: bytes, offset: int) -> tuple[_Header, int]:
 
 
 def _decode(header: _Header, stored: memoryview) -> bytes | memoryview:
-    if header.checksum not in (_NO_CHECKSUM, _checksum(stored)):
-        raise InputError("the data does not match its checksum")
-    data = _decompress(header.codec, stored, header.n_decoded)
-    if len(data) != header.n_decoded:
-        raise InputError(f"the data does not decode to the {header.n_decoded:,} bytes declared")
-    return data
+    if header.codec not in _CODECS:
+        raise InputError(f"compression is {header.codec!r}; supported are zlib, bzp2, lz4, blsc and none")
+    if header.checksum in (_NO_CHECKSUM, _checksum(stored)):
+        return decompress(_CODECS[header.codec], stored, header.n_decoded)
+    with suppress(InputError):
+        if _checksum(data := decompress(_CODECS[header.codec], stored, header.n_decoded)) == header.checksum:
+            return data
+    raise InputError("the data does not match its checksum")
 
 
-def _decompress(codec: bytes, stored: memoryview, n_bytes: int) -> bytes | memoryview:
-    if codec == _RAW:
-        return stored
-    if codec == b"zlib":
-        return _inflate(stored, n_bytes)
-    if codec == b"blsc":
-        from evio2arrow.dumps import blosc  # only old files pay for importing numcodecs
-
-        return blosc.decompress(stored, n_bytes)
-    raise InputError(f"compression is {codec!r}; supported are zlib, blsc and none")
-
-
-def _inflate(stored: memoryview, n_bytes: int) -> bytes:
-    inflater = zlib.decompressobj()
-    try:
-        data = inflater.decompress(stored, n_bytes + 1)  # grows with the real data, up to this
-    except zlib.error as error:
-        raise InputError(f"damaged zlib data ({error})") from error
-    if len(data) <= n_bytes and not inflater.eof:
-        raise InputError("the zlib data is cut short")
-    return data
-
-
-def _checksum(stored: memoryview) -> bytes:
+def _checksum(stored: bytes | memoryview) -> bytes:
     return hashlib.md5(stored, usedforsecurity=False).digest()

@@ -33,6 +33,8 @@ class ArrayNode(dict[str, Any]):
 
 def read_tree(file: bytes) -> tuple[Any, int]:
     """The tree, and the offset at which it ends."""
+    if file.startswith(b"\x89HDF"):
+        raise InputError("an HDF5 file; of kotekan's dumps, only ASDF and Zarr can be read")
     if not file.startswith(b"#ASDF "):
         raise InputError("byte 0: not an ASDF file, as it does not begin with '#ASDF'")
     end = file.find(_END, 0, MAX_TREE_BYTES)

@@ -38,6 +38,7 @@ def _chord(frame: ChordFrame, counter: int, level: int) -> list[bytes | memoryvi
     data = np.ascontiguousarray(frame.data, frame.data.dtype.newbyteorder("<"))
     layout = f"source: 0, byteorder: little, offset: 0, strides: {c_strides(data.shape, data.itemsize)}"
     entries = frame.entries() | {"dim_names": list(frame.dim_names)}
+    entries.setdefault("dim_scalings", [1] * data.ndim)  # kotekan's reader refuses a file without
     tree = _tree(counter, entries, {frame.asdf_key: _ndarray(data, layout)})
     index = f"#ASDF BLOCK INDEX\n%YAML 1.1\n---\n[{len(tree)}]\n...\n".encode()
     return [tree, *encode_block(data.ravel().view(np.uint8).data, level), index]

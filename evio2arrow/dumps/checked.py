@@ -43,6 +43,7 @@ class Contents(NamedTuple):
     arrays: dict[str, Array]
     dim_names: dict[str, Any]  # where the container has them
     is_ours: bool
+    notes: tuple[str, ...] = ()
 
 
 class Budget:

@@ -22,7 +22,8 @@ PER_FREQUENCY = ("coarse_freq", "freq_upchan_factor", "freq_upchan_index")
 CHORD_INTEGERS = ("fpga_seq_num", "fpga_seq_time_nsec", "time_downsampling_fpga")
 N2_INTEGERS = ("emethod", "n_valid_fpga_ticks", "freq_id")
 
-_CHORD_ENTRIES = ("chord_metadata_version", "name", "type", "dim_names", *PER_FREQUENCY, *CHORD_INTEGERS)
+_DIMENSION_ENTRIES = ("dim_names", "dim_scalings")
+_CHORD_ENTRIES = ("chord_metadata_version", "name", "type", *_DIMENSION_ENTRIES, *PER_FREQUENCY, *CHORD_INTEGERS)
 _KEY = re.compile(r"\w[\w.+ -]{0,99}")  # YAML allows 1,024 characters, and an escape takes ten
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -48,6 +49,7 @@ class ChordFrame(_Common):
     data: Array
     name: str  # of the array; its key in Zarr
     dim_names: Sequence[str]
+    dim_scalings: Sequence[int] | Array | None = None  # the step of each dimension's index; by default 1
     buffer_name: str | None = None  # gives the key in ASDF; by default `name`
     type: str | None = None  # by default the dtype's name; needed for packed types
     coarse_freq: Sequence[int] | Array | None = None
@@ -73,9 +75,21 @@ class ChordFrame(_Common):
             "chord_metadata_version": [1, 0],
             "name": _scalar("name", self.name, str),
             "type": self.type or self.data.dtype.name,
+            **{key: _list(key, value, int) for key, value in self._given(["dim_scalings"]).items()},
             **self._per_frequency(),
             **{key: _scalar(key, value, int) for key, value in self._given(CHORD_INTEGERS).items()},
             **self._common_entries(taken=[*_CHORD_ENTRIES, self.asdf_key]),
+        }
+
+    def labels(self) -> dict[str, list[str]]:
+        """Per dimension, the entry `<dimension>_names`, where that has a string for each index."""
+        entries = self.entries()
+        return {
+            dim: names
+            for dim, length in zip(self.dim_names, self.data.shape, strict=True)
+            if isinstance(names := entries.get(f"{dim}_names"), list)
+            and len(names) == length
+            and set(map(type, names)) == {str}
         }
 
     def _given(self, keys: Sequence[str]) -> dict[str, object]:
@@ -102,6 +116,8 @@ class ChordFrame(_Common):
         names = _list("dim_names", self.dim_names, str)
         if len(names) != self.data.ndim or len(set(names) - {""}) != len(names):
             raise UsageError(f"Shape {self.data.shape} needs {self.data.ndim} different dim_names, not {names}.")
+        if self.dim_scalings is not None and len(_list("dim_scalings", self.dim_scalings, int)) != len(names):
+            raise UsageError(f"Shape {self.data.shape} needs {len(names)} dim_scalings, not {self.dim_scalings}.")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

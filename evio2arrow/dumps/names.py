@@ -12,7 +12,8 @@ from evio2arrow.errors import InputError
 Format = Literal["asdf", "zarr"]
 
 MAX_COUNTER = 10**18 - 1  # all that fits 18 digits also fits int64
-_NAME = re.compile(r"(.+)\.([0-9]{8}|[1-9][0-9]{8,17})\.(asdf|zarr)")
+_STEM = r"(?!\._)(.+)\.([0-9]{8}|[1-9][0-9]{8,17})"  # a Mac keeps a file's attributes beside it, as ._<name>
+_NAME, _HDF5_NAME = re.compile(rf"{_STEM}\.(asdf|zarr)"), re.compile(rf"{_STEM}\.h5")
 
 
 class DumpName(NamedTuple):
@@ -32,6 +33,11 @@ def parse_name(name: str) -> DumpName | None:
     if match is None:
         return None
     return DumpName(match[1], int(match[2]), "asdf" if match[3] == "asdf" else "zarr")
+
+
+def is_hdf5_dump(name: str) -> bool:
+    """kotekan's third format, which we do not read."""
+    return _HDF5_NAME.fullmatch(name) is not None
 
 
 def find_series(folder: str | Path) -> dict[tuple[str, Format], list[DumpName]]:

@@ -58,8 +58,9 @@ def read(path: str | Path, *, max_bytes: int = MAX_BYTES) -> Dump:
         format: Format = "zarr" if path.is_dir() else "asdf"
         contents = _read_container(path, format, Budget(max_bytes))
         _check_arrays(contents)
+        _mend_float16(contents)
         frame, notes = _frame(path, contents)
-        notes += _mend_metadata(contents.metadata) + _drop_false_gain(contents)
+        notes += [*contents.notes, *_mend_metadata(contents.metadata), *_drop_false_gain(contents)]
         return Dump(
             path=path,
             format=format,
@@ -126,6 +127,13 @@ def _mend_metadata(metadata: dict[str, Any]) -> list[str]:
     return notes
 
 
+def _mend_float16(contents: Contents) -> None:
+    """GDAL has no half floats, so it stores their bits."""
+    for key, array in contents.arrays.items():
+        if _declared_type(contents, key) == "float16":
+            contents.arrays[key] = array.view(array.dtype.str.replace("u2", "f2"))
+
+
 def _drop_false_gain(contents: Contents) -> list[str]:
     """kotekan writes `evec` again as `gain`. Our own `gain` is true even where the two agree."""
     arrays = contents.arrays
@@ -154,10 +162,15 @@ def _dim_names(contents: Contents, key: str) -> tuple[str, ...]:
     return tuple(name or f"dim_{axis}" for axis, name in enumerate(names))
 
 
+def _declared_type(contents: Contents, key: str) -> object:
+    """`type` describes the frame's data, not the inline arrays or xarray's coordinates beside it."""
+    is_coordinate = contents.dim_names.get(key) == [key] and len(contents.dim_names) > 1
+    return contents.metadata.get("type") if key in contents.dim_names and not is_coordinate else None
+
+
 def _type(contents: Contents, key: str) -> str:
-    """`type` describes the frame's data, not the inline arrays beside it."""
-    stored, declared = contents.arrays[key].dtype.name, contents.metadata.get("type")
-    if key not in contents.dim_names or not isinstance(declared, str) or declared not in PACKINGS:
+    stored, declared = contents.arrays[key].dtype.name, _declared_type(contents, key)
+    if not isinstance(declared, str) or declared not in PACKINGS:
         return str(stored)
     if stored != "uint8":
         raise InputError(f"array {shown(key)}: {declared} should be stored as uint8, not {stored}")

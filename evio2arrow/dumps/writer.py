@@ -34,7 +34,7 @@ class DumpTarget:
             raise UsageError(f"The format is {self.format!r}. Choose asdf or zarr.")
         if type(self.level) is not int or not 0 <= self.level <= 9:
             raise UsageError(f"The compression level is {self.level!r}. Choose an integer from 0 to 9.")
-        if not self.file_name or not self.file_name.isprintable() or {"/", "\\"} & set(self.file_name):
+        if self.file_name[:2] in ("", "._") or not self.file_name.isprintable() or {"/", "\\"} & set(self.file_name):
             raise UsageError(f"file_name is {self.file_name!r}. Give a plain name; the folder is base_dir.")
 
     def path(self, counter: int) -> Path:

@@ -1,4 +1,4 @@
-"""Write a CHORD frame as a Zarr v3 store: two JSON files and, as a rule, one chunk.
+"""Write a CHORD frame as a Zarr v3 store: its array, as a rule in one chunk, and any labels of a dimension.
 
 zarr-python would write the same, but through one event loop that all threads share, and it warns
 about the consolidated metadata that xarray warns without.
@@ -16,7 +16,10 @@ from evio2arrow.dumps import blosc
 from evio2arrow.dumps.checked import WRITER
 from evio2arrow.dumps.frames import ChordFrame
 from evio2arrow.dumps.packed import Array
-from evio2arrow.errors import UsageError
+from evio2arrow.errors import UsageError, needs_extra
+
+with needs_extra("dumps"):
+    from numcodecs import VLenUTF8
 
 SPLIT_BYTES = 2**30
 _NODE_NAME = re.compile(r"(?!__|zarr\.json$)\w[\w.+ -]{0,99}")  # one folder name, and not one of Zarr's own
@@ -29,10 +32,15 @@ def write_zarr(path: Path, frame: ChordFrame, level: int) -> None:
     if data.dtype.name == "float16":
         data = data.view("<u2")  # as kotekan, whose GDAL has no half floats
     chunks = chunk_shape(data.shape, data.itemsize)
-    array = _array_document(data, chunks, list(frame.dim_names), level)
-    _write_node(path, _group_document(frame, array))
-    _write_node(path / frame.name, array)
+    labels = {dim: names for dim, names in frame.labels().items() if dim != frame.name and _NODE_NAME.fullmatch(dim)}
+    arrays = {frame.name: _data_document(data, chunks, list(frame.dim_names), level)}
+    arrays |= {dim: _labels_document(dim, len(names)) for dim, names in labels.items()}
+    _write_node(path, _group_document(frame, arrays))
+    for name, document in arrays.items():
+        _write_node(path / name, document)
     _write_chunks(path / frame.name, data, chunks[0], level)
+    for dim, names in labels.items():
+        (path / dim / "c.0").write_bytes(VLenUTF8().encode(np.array(names, object)))
 
 
 def chunk_shape(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
@@ -44,7 +52,7 @@ def chunk_shape(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
     return chunks
 
 
-def _group_document(frame: ChordFrame, array: dict[str, Any]) -> dict[str, Any]:
+def _group_document(frame: ChordFrame, arrays: dict[str, Any]) -> dict[str, Any]:
     return {
         "node_type": "group",
         "zarr_format": 3,
@@ -52,22 +60,33 @@ def _group_document(frame: ChordFrame, array: dict[str, Any]) -> dict[str, Any]:
         "consolidated_metadata": {
             "kind": "inline",
             "must_understand": False,
-            "metadata": {frame.name: array},
+            "metadata": arrays,
         },
     }
 
 
-def _array_document(data: Array, chunks: tuple[int, ...], dim_names: list[str], level: int) -> dict[str, Any]:
-    codec = {"cname": "zstd", "clevel": level, "shuffle": "bitshuffle", "typesize": data.itemsize}
+def _array_document(shape: tuple[int, ...], chunks: tuple[int, ...], dims: list[str], separator: str) -> dict[str, Any]:
     return {
         "node_type": "array",
         "zarr_format": 3,
-        "shape": data.shape,
-        "dimension_names": dim_names,
+        "shape": shape,
+        "dimension_names": dims,
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": chunks}},
+        "chunk_key_encoding": {"name": "default", "configuration": {"separator": separator}},
+    }
+
+
+def _labels_document(dim: str, length: int) -> dict[str, Any]:
+    """xarray takes an array that is named after its dimension for the coordinates."""
+    text = {"data_type": "string", "fill_value": "", "codecs": [{"name": "vlen-utf8", "configuration": {}}]}
+    return _array_document((length,), (length,), [dim], ".") | text
+
+
+def _data_document(data: Array, chunks: tuple[int, ...], dim_names: list[str], level: int) -> dict[str, Any]:
+    codec = {"cname": "zstd", "clevel": level, "shuffle": "bitshuffle", "typesize": data.itemsize}
+    return _array_document(data.shape, chunks, dim_names, "/") | {
         "data_type": data.dtype.name,
         "fill_value": "NaN" if data.dtype.kind == "f" else 0,
-        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": chunks}},
-        "chunk_key_encoding": {"name": "default", "configuration": {"separator": "/"}},
         "codecs": [
             {"name": "bytes", "configuration": {"endian": "little"}},
             {"name": "blosc", "configuration": codec | {"blocksize": 0}},

@@ -8,6 +8,7 @@ import shutil
 import tracemalloc
 
 import pytest
+import zarr
 
 from evio2arrow import dumps
 from evio2arrow.errors import InputError
@@ -15,6 +16,7 @@ from evio2arrow.errors import InputError
 FILE = "asdf_int32_minimal/counts.00000000.asdf"  # its one block starts at byte 643
 N2 = "asdf_n2/cx1_n2.00000000.asdf"
 STORE = "zarr_int32_minimal/counts.00000000.zarr"
+PYTHON_DUMPS = ["asdf_python_5_2_zlib/counts.00000000.asdf", "zarr_python_zstd/counts.00000000.zarr"]
 
 
 def assert_refused(path, message, **options):
@@ -37,6 +39,7 @@ def grid(*chunks):
     ("name", "old", "new", "message"),
     [
         (FILE, b"#ASDF 1", b"#HDF5 1", "byte 0: not an ASDF file"),
+        (FILE, b"#ASDF 1.", b"\x89HDF\r\n\x1a\n", "an HDF5 file"),
         (FILE, b"00000000:", b"frame:", "not a frame dump"),
         (FILE, b'"int32"', b'"int4x2"', "array 'counts': int4x2 should be stored as uint8"),
         (FILE, b"[16, 8]", b"[16, 8", "invalid YAML"),
@@ -118,6 +121,7 @@ def test_max_bytes_bounds_the_arrays(sample, name):
         ({"chunk_grid": grid(2**40, 8)}, "over the limit"),
         ({"data_type": "int64"}, "counts/c/0/0: the Blosc header declares 512 decoded bytes"),
         ({"codecs": [{"name": "numcodecs.pickle"}]}, "supported are bytes and blosc"),
+        ({"data_type": "string"}, "'data_type' is 'string'"),
         ({"codecs": []}, "where 512 are expected"),
         ({"fill_value": "none"}, "fill value"),
         ({"chunk_key_encoding": {"name": "default", "configuration": {"separator": "/../"}}}, "'separator'"),
@@ -177,9 +181,11 @@ def test_declared_lengths_alone_take_no_memory(sample):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("name", [FILE, N2, STORE, "zarr_v2_legacy/counts.00000000.zarr"])
-def test_random_damage_raises_nothing_but_input_error(sample, name):
-    path, rng = sample(name), random.Random(5)
+@pytest.mark.parametrize("name", [FILE, N2, STORE, "zarr_v2_legacy/counts.00000000.zarr", *PYTHON_DUMPS, "shards"])
+def test_random_damage_raises_nothing_but_input_error(sample, tmp_path, name):
+    path, rng = tmp_path / "f.00000000.zarr" if name == "shards" else sample(name), random.Random(5)
+    if name == "shards":
+        zarr.open_group(path).create_array("a", shape=(4, 6), chunks=(2, 3), shards=(4, 6), dtype="c8")[:3] = 1j
     files = [path] if path.is_file() else sorted(file for file in path.rglob("*") if file.is_file())
     for file in rng.choices(files, k=300):
         good = file.read_bytes()

@@ -21,6 +21,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 ALWAYS = {"telescope_name": "CHORDTelescope", "seq_length_nsec": 5120, "gps_time_enabled": True}
 CHORD = ALWAYS | {"chord_metadata_version": [1, 0], "name": "counts", "type": "int32"}
 OPTIONAL = {
+    "dim_scalings": [16, 1],
     "coarse_freq": [1536, 1537],
     "freq_upchan_factor": [2, 2],
     "freq_upchan_index": [0, 1],
@@ -76,10 +77,21 @@ def test_entries_and_attributes_are_those_of_the_specification(chord, write, opt
     frame = chord(buffer_name="host_upchan_buffer", extra=extra, **optional)
     group = stock_asdf(write(frame, "asdf"))
     assert group.pop("upchan").shape == (40, 6)
-    assert group == CHORD | optional | extra | {"dim_names": ["T", "N"]}
+    assert group == CHORD | {"dim_names": ["T", "N"], "dim_scalings": [1, 1]} | optional | extra
     attributes = dict(zarr.open_group(write(frame, "zarr"), mode="r").attrs)
     assert attributes == CHORD | optional | extra
     assert (repr(group["gps_time_enabled"]), repr(attributes["gps_time_enabled"])) == ("True", "1")
+
+
+@pytest.mark.parametrize("consolidated", [True, False])
+def test_names_of_a_dimension_are_its_coordinates_in_xarray(chord, write, consolidated):
+    names = ["roc", "é", "", "t_ns", "10", "charge"]
+    store = write(chord(dim_names=["hit", "field"], extra={"field_names": names, "hit_names": ["too few"]}), "zarr")
+    labelled = xarray.open_zarr(store, chunks=None, consolidated=consolidated)
+    assert (list(labelled.coords), labelled["field"].values.tolist()) == (["field"], names)
+    assert_same(labelled["counts"].sel(field="charge").values, chord().data[:, 5])
+    dump = dumps.read(store)
+    assert (list(dump.arrays), dump.metadata["field_names"], dump.notes) == (["counts"], names, ())
 
 
 SCALARS = st.integers(-(2**63), 2**63 - 1) | st.text() | st.booleans() | st.floats(-1e308, 1e308)

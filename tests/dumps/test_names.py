@@ -16,6 +16,7 @@ from evio2arrow.errors import InputError
         ("x.000000001.asdf", None),
         (".00000001.asdf", None),
         ("x.00000001.asdf.tmp", None),
+        ("._x.00000001.asdf", None),
         ("truth.json", None),
     ],
 )
