@@ -138,7 +138,7 @@ def _files(path: str) -> list[tuple[int, ...]]:
             for entry in os.scandir(folder):
                 if entry.is_dir(follow_symlinks=False):
                     folders.append(entry.path)
-                else:
+                elif not entry.name.startswith("._"):
                     found.append(entry.stat(follow_symlinks=False))
         return sorted((info.st_size, info.st_ino, info.st_mtime_ns, info.st_ctime_ns) for info in found)
     return []

@@ -16,12 +16,12 @@ from evio2arrow.pipeline.part import Input, Part, join_parts, manifest_of, write
 from evio2arrow.pipeline.resume import Earlier
 from evio2arrow.pipeline.schedule import Task
 from evio2arrow.store.folder_staging import FolderStaging
+from evio2arrow.store.layout import PART_TABLES
 from evio2arrow.store.location import Local, Location, describe
 from evio2arrow.store.manifest import Manifest, Receipt, read_manifest
 from evio2arrow.store.object_staging import ObjectStaging
 from evio2arrow.store.staging import Staging
 
-PART_TABLES = {"hits": schema.HITS, **schema.COUNT_TABLES, **schema.DCRB_TABLES}
 GROUP_ROWS = 1 << 17  # of a small table
 RESUME = "Finished parts are kept; run the command again to go on."
 
@@ -110,6 +110,8 @@ class Job:
             yield
         except ClusterError:
             raise
+        except MemoryError:
+            self.problem = f"{self.input.location} does not fit in memory. {RESUME}"
         except (Evio2ArrowError, OSError) as error:
             self.problem = self._explain(error)
 

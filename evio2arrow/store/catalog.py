@@ -1,11 +1,13 @@
 """What a dataset holds. Manifests say so, never a glob, and are read only for the runs asked for."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from evio2arrow.errors import DatasetError, NotInDataError, UsageError
 from evio2arrow.findings import Finding
 from evio2arrow.store import layout
-from evio2arrow.store.location import Location
+from evio2arrow.store.location import Local, Location, printable
 from evio2arrow.store.manifest import Manifest, StoredFile, digest_of_file, read_manifest
 
 
@@ -17,9 +19,26 @@ def is_dataset(root: Location) -> bool:
     return entry is not None and entry.is_folder
 
 
+def dataset_around(place: Path) -> Local | None:
+    """The dataset that has this among its own folders and files, or below one of them."""
+    for inner in (place, *place.parents):
+        if inner.name and is_dataset(root := Local(inner.parent)) and _is_ours(root, inner.name):
+            return root
+    return None
+
+
+def _is_ours(root: Local, name: str) -> bool:
+    if name in (*layout.TABLES, layout.MANIFESTS, layout.WORK):
+        return True
+    runs = set(layout.list_runs(root, name)) & set(layout.list_runs(root))
+    return bool(runs) and any(name in manifest.tables for manifest in Catalog(root).manifests(runs))
+
+
 def refuse_foreign_output(root: Location) -> None:
     """We write only into a new folder, an empty one or a dataset that we can read."""
     _refuse_unfit(root)
+    if isinstance(root, Local) and (around := dataset_around(Path(os.path.realpath(root.address)))):
+        raise DatasetError(f"{root} is part of the dataset {around}. Nothing was changed. Choose another with -o.")
     entry, names = root.entry(), {name for name in root.names() if not name.startswith(".")}
     if (entry and not entry.is_folder) or (names - {layout.WORK, "lost+found"} and layout.MANIFESTS not in names):
         raise DatasetError(
@@ -32,6 +51,8 @@ def refuse_foreign_output(root: Location) -> None:
 def _refuse_unfit(root: Location) -> None:
     if not root.holds_datasets:
         raise UsageError(f"{root}: a dataset can be in a folder or under s3:// only.")
+    if (shown := printable(root.address)) != root.address:
+        raise UsageError(f"{shown} cannot hold a dataset: DuckDB and Polars take only paths in UTF-8. Use another.")
 
 
 class Catalog:

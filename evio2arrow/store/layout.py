@@ -9,9 +9,12 @@ _cache/                          results of `stats`; safe to delete
 import re
 from urllib.parse import unquote
 
-from evio2arrow.store.location import Location
+from evio2arrow import schema
+from evio2arrow.store.interface import Location
 
 MANIFESTS, WORK, CACHE = "_manifests", "_work", "_cache"
+PART_TABLES = {"hits": schema.HITS, **schema.COUNT_TABLES, **schema.DCRB_TABLES}
+TABLES = frozenset([*PART_TABLES, *schema.SMALL_TABLES])  # frame dumps bring more
 PART_NAME = re.compile(r"part-\d{5,}\.parquet")
 OBJECT_NAME = re.compile(r"part-\d{5,}-[0-9a-f]{16}\.parquet")  # in an object store, with the digest
 
@@ -37,8 +40,8 @@ def work_folder(root: Location, run: int, name: str) -> Location:
     return root / f"{WORK}/{run}.{encode(name)}"
 
 
-def list_runs(root: Location) -> list[int]:
-    return sorted(int(name[4:]) for name in (root / MANIFESTS).names() if re.fullmatch(r"run=\d+", name))
+def list_runs(root: Location, folder: str = MANIFESTS) -> list[int]:
+    return sorted(int(name[4:]) for name in (root / folder).names() if re.fullmatch(r"run=\d+", name))
 
 
 def list_unfinished(root: Location) -> list[tuple[int, str]]:

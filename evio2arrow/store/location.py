@@ -1,89 +1,46 @@
-"""A local path or a URL, and the few things that we do with one."""
+"""A local path as a location, and the location that a user names."""
 
 import os
 import shutil
 import stat
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import TypeAlias
 
 import pyarrow as pa
 
+from evio2arrow import drafts
+from evio2arrow.store.interface import Entry as Entry
+from evio2arrow.store.interface import Location as Location
+
 PathLike: TypeAlias = str | os.PathLike[str]
-T = TypeVar("T")
-R = TypeVar("R")
-
-
-class Entry(NamedTuple):
-    is_folder: bool
-    size: int
-    stamp: str  # while it stays the same, so does the content
-
-
-class Location(ABC):
-    """`str` gives a form that is fit for messages and manifests: it never holds credentials."""
-
-    address: str  # what a library needs to open it
-    name: str
-    read_bytes: int  # a good size for one read
-    holds_datasets = True  # and not only inputs
-
-    @abstractmethod
-    def __truediv__(self, name: str) -> "Location": ...
-
-    @property
-    @abstractmethod
-    def parent(self) -> "Location": ...
-
-    def filesystem(self) -> Any:
-        """The fsspec file system through which other libraries can read it, if they need one."""
-        return None
-
-    def each(self, request: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """Many small requests, at once where waiting for each would be slow."""
-        return list(map(request, items))
-
-    @abstractmethod
-    def entry(self) -> Entry | None: ...
-
-    @abstractmethod
-    def names(self) -> list[str]:
-        """What a folder holds; nothing if there is no such folder."""
-
-    @abstractmethod
-    def read(self, start: int = 0, stop: int | None = None) -> memoryview: ...
-
-    @abstractmethod
-    def write(self, data: bytes | memoryview) -> None:
-        """The file appears whole or not at all."""
-
-    @abstractmethod
-    def take(self, written: Path) -> None:
-        """Likewise, from a local file that is no longer needed."""
-
-    @abstractmethod
-    def remove(self) -> None:
-        """A file, or a folder with all in it, if it is there."""
 
 
 class Local(Location):
     read_bytes = 1 << 20
 
     def __init__(self, path: PathLike) -> None:
-        self._shown = Path(path)
-        self.address = os.path.abspath(self._shown.expanduser())  # noqa: PTH100 (links keep their names)
-        self.path = Path(self.address)
+        self._shown = str(Path(path))
+        self.address = os.path.abspath(self.as_given)  # noqa: PTH100 (links keep their names)
         self.name = self.path.name
 
     def __str__(self) -> str:
-        return str(self._shown)
+        return printable(self._shown)
 
     def __truediv__(self, name: str) -> "Local":
         child = object.__new__(Local)  # the current folder may have changed since
-        child._shown, child.path = self._shown / name, self.path / name
-        child.address, child.name = str(child.path), child.path.name
+        child._shown = name if self._shown == "." else f"{self._shown.rstrip('/')}/{name}"
+        child.address, child.name = f"{self.address.rstrip('/')}/{name}", name.rpartition("/")[2]
         return child
+
+    @cached_property
+    def path(self) -> Path:
+        return Path(self.address)
+
+    @property
+    def as_given(self) -> Path:
+        """Relative, if it was. As in a shell, `~name` stays as it is if there is no such user."""
+        return Path(os.path.expanduser(self._shown))  # noqa: PTH111
 
     @property
     def parent(self) -> "Local":
@@ -91,7 +48,7 @@ class Local(Location):
 
     def entry(self) -> Entry | None:
         try:
-            info = self.path.stat()
+            info = os.stat(self.address)  # noqa: PTH116 (a Path takes longer to make than this)
         except (FileNotFoundError, NotADirectoryError):
             return None
         if not stat.S_ISDIR(info.st_mode) and not stat.S_ISREG(info.st_mode):
@@ -106,7 +63,7 @@ class Local(Location):
             return []
 
     def read(self, start: int = 0, stop: int | None = None) -> memoryview:
-        with self.path.open("rb") as file:
+        with open(self.address, "rb") as file:  # noqa: PTH123
             stop = os.fstat(file.fileno()).st_size if stop is None else stop
             # Arrow's pool hands out pages that were touched before, which saves faulting them in.
             data = memoryview(pa.allocate_buffer(max(stop - start, 0))).cast("B")
@@ -115,12 +72,8 @@ class Local(Location):
 
     def write(self, data: bytes | memoryview) -> None:
         self.path.parent.mkdir(exist_ok=True)
-        temporary = self.path.with_name(f".{os.urandom(8).hex()}.tmp")
-        try:
-            temporary.write_bytes(data)
-            self.take(temporary)
-        finally:
-            temporary.unlink(missing_ok=True)
+        with drafts.replacing(self.path) as draft:
+            draft.write_bytes(data)
 
     def take(self, written: Path) -> None:
         self.path.parent.mkdir(exist_ok=True)
