@@ -77,14 +77,14 @@ class DumpInput:
 
     def read(self, part: Part, receipt: Receipt) -> Rows:
         findings, digest = Findings(), new_digest()
-        decoder = DumpDecoder(self.traits, bool(part.tables), findings)
+        decoder = DumpDecoder(self.traits, bool(part.tables), findings, part.index)
         findings.extend(self._gaps(part.begin, part.end))
         for position, dump in self._hashed(part.begin, part.end, digest):
             if isinstance(dump, dumps.Dump):
                 yield from decoder.add(dump, position - part.begin)
             else:
                 findings.add(self._unreadable(position, dump))
-        yield from decoder.finish(part.index)
+        yield from decoder.finish()
         yield "checks", checks_batch(findings)
         decoder.counts.update(count_findings(findings), events=part.end - part.begin, records=part.end - part.begin)
         receipt.counts, receipt.digest = dict(+decoder.counts), digest.hexdigest()
