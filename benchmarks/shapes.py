@@ -27,6 +27,9 @@ SHAPES = {
     "LZ4": replace(HALF_GB, container="lz4"),
     "gzip": replace(HALF_GB, container="gzip"),
     "tiny frames": replace(TINY, n_frames=4 * 100_000, frames_per_record=100_000),
+    "3 million frames": replace(TINY, n_frames=3_000_000, n_stripes=1, frames_per_record=1_000),
+    "real rates": replace(STRIPE, real_rates=True),  # 2 GB
+    "capture": replace(STRIPE, n_frames=11_100, layout="capture"),  # as many frames and hits as `stripe`
     "100 MB frame": replace(STRIPE, n_frames=1, hits_per_frame=5e6, dcrb_words_per_frame=2e7, cut_tails=False),
     "100 holes": STRIPE,
     "1,000 frames": replace(STRIPE, n_frames=4 * 1_000, hits_per_frame=1000, dcrb_words_per_frame=0),  # for dumps
@@ -35,7 +38,7 @@ SHAPES = {
 
 def make(name: str, folder: Path) -> Path:
     """The shape's file, or its folder if it has many."""
-    if name == "300 files":
+    if name in ("300 files", "capture"):
         write_run(folder, SHAPES[name])
         return folder
     (path,) = write_run(folder, SHAPES[name], stripes=[0])

@@ -1,60 +1,58 @@
 """`evio2arrow simulate`."""
 
-import re
 import shlex
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from evio2arrow.errors import UsageError
-
 ADDRESS = "ROC:PORT:CHANNEL"
-HOT_FACTOR = 100
-MAX_PER_FRAME = 1_000_000
+LAYOUTS = "stripes, capture, bare_banks, split_frames, builder_counter, offset_counters or live_files."
+FAULTS = (
+    "Such as silent:7@1.5-3, in seconds, or lost@100f-110f, in frames. May be repeated. The kinds: silent, hot, stop, "
+    "trip, lost, missing, damage, restart, clock_restart, stuck_clock, odd_frame, odd_timestamp."
+)
 
 
 def simulate(
     folder: Annotated[Path, Argument(metavar="FOLDER", help="Where to write the files.")],
-    frames: Annotated[int, Option(min=1, metavar="N", help="Complete frames in all; each takes 178 kB.")] = 400,
-    seed: Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same files.")] = 0,
-    run: Annotated[int, Option(min=0, metavar="N", help="The run number in the names.")] = 791,
-    stripes: Annotated[int, Option(min=1, metavar="N", help="Files over which the frames are dealt.")] = 4,
-    hits: Annotated[int, Option(min=1, max=MAX_PER_FRAME, metavar="N", help="Random hits per frame.")] = 8800,
+    frames: Annotated[int | None, Option(metavar="N", help="Frames in all; each takes 178 kB. Default: 400.")] = None,
+    seconds: Annotated[float | None, Option(metavar="S", help="The length in seconds of data instead.")] = None,
+    seed: Annotated[int, Option(metavar="N", help="The same seed gives the same files.")] = 0,
+    run: Annotated[int | None, Option(metavar="N", help="Default: 792 for the folder run792, else 791.")] = None,
+    rocs: Annotated[str, Option(metavar="LIST", help="Only these crates, such as 7,25.")] = "",
+    hits: Annotated[int, Option(metavar="N", help="Random hits per frame.")] = 8800,
+    dcrb_words: Annotated[int, Option(metavar="N", help="Drift-chamber words per frame.")] = 35000,
+    real_rates: Annotated[bool, Option("--real-rates", help="Run 791's rates per crate, and real charges.")] = False,
+    real_charges: Annotated[bool, Option("--real-charges", help="Charges that peak near the threshold.")] = False,
     dead: Annotated[list[str] | None, Option(metavar=ADDRESS, help="Silence a channel. May be repeated.")] = None,
-    hot: Annotated[
-        list[str] | None, Option(metavar=ADDRESS, help=f"Give it {HOT_FACTOR} times the mean rate. May be repeated.")
+    hot: Annotated[list[str] | None, Option(metavar=ADDRESS, help="Give it 100 times the mean rate. Likewise.")] = None,
+    coincidences: Annotated[float, Option(metavar="X", help="Events per frame, of 8 hits in 16 ns in ROC 7.")] = 0,
+    showers: Annotated[float, Option(metavar="X", help="Showers per frame.")] = 0,
+    shower_channels: Annotated[int, Option(metavar="N", help="The distinct channels of each.")] = 12,
+    shower_rocs: Annotated[str, Option(metavar="LIST", help="The crates they spread over. Default: the first.")] = "",
+    delays: Annotated[float, Option(metavar="NS", help="Make each channel late by up to this.")] = 0,
+    gains: Annotated[float, Option(metavar="X", help="The spread of the channels' gains, such as 0.2.")] = 0,
+    layout: Annotated[str, Option(metavar="NAME", help=LAYOUTS)] = "stripes",
+    stripes: Annotated[int, Option(metavar="N", help="Files over which stripes deal the frames.")] = 4,
+    big_endian: Annotated[bool, Option("--big-endian", help="For stripes, a capture or bare banks.")] = False,
+    flaw: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Of a capture: mid_block, slip, uneven, cut.")
     ] = None,
-    coincidences: Annotated[
-        float, Option(metavar="X", help="Events per frame, each of 8 hits within 16 ns in ROC 7.")
-    ] = 0,
+    window_frames: Annotated[int, Option(metavar="N", help="Frames in each of the live files.")] = 100,
+    fault: Annotated[list[str] | None, Option(metavar="KIND:WHERE@FROM-TO", help=FAULTS)] = None,
+    live: Annotated[bool, Option("--live", help="Write over time: in real time, but at most 20 MB/s.")] = False,
+    speed: Annotated[str | None, Option(metavar="X", help="Seconds of data per second, or such as 50MB/s.")] = None,
+    truth: Annotated[Path | None, Option(metavar="FOLDER", help="Save what the run truly holds, as Parquet.")] = None,
 ) -> None:
     """Write a simulated run, shaped like run 791."""
-    from evio2arrow.simulate import Scenario, write_run
+    options = dict(locals(), dead=dead or [], hot=hot or [])
+    options |= {"flaws": options.pop("flaw") or [], "faults": options.pop("fault") or []}
+    from evio2arrow.simulate import simulate_run
 
-    if not 0 <= coincidences <= MAX_PER_FRAME:
-        raise UsageError(f"--coincidences must be from 0 to {MAX_PER_FRAME:,}, not {coincidences}.")
-    scenario = Scenario(
-        n_frames=frames,
-        seed=seed,
-        run=run,
-        n_stripes=stripes,
-        hits_per_frame=hits,
-        planted_rates=_planted_rates(dead or [], hot or []),
-        coincidences_per_frame=coincidences,
-    )
-    paths = write_run(folder, scenario)
-    n_bytes = sum(path.stat().st_size for path in paths)
-    print(f"{folder}: {frames:,} simulated frames in {len(paths)} file(s), {n_bytes / 1e6:,.1f} MB")
-    print(f"Next: evio2arrow convert {shlex.quote(str(folder))}")
-
-
-def _planted_rates(dead: list[str], hot: list[str]) -> dict[tuple[int, int, int], float]:
-    rates: dict[tuple[int, int, int], float] = {}
-    for factor, texts in ((0, dead), (HOT_FACTOR, hot)):
-        for text in texts:
-            if not (match := re.fullmatch(r"([0-9]{1,5}):([0-9]{1,5}):([0-9]{1,5})", text)):
-                raise UsageError(f"A channel is {ADDRESS}, such as 7:3:12; not {text!r}.")
-            if rates.setdefault((int(match[1]), int(match[2]), int(match[3])), factor) != factor:
-                raise UsageError(f"Channel {text} cannot be both dead and hot.")
-    return rates
+    quoted = shlex.quote(str(folder))
+    if live:
+        print(f"Ctrl-C stops the run. In another terminal: evio2arrow watch {quoted}", flush=True)
+    scenario, paths, n_bytes = simulate_run(**options)
+    print(f"{folder}: {scenario.n_frames:,} simulated frames in {len(paths)} file(s), {n_bytes / 1e6:,.1f} MB")
+    print(f"Next: evio2arrow convert {quoted}")

@@ -1,23 +1,25 @@
-"""What the channels record: uneven rates, uniform times and a falling charge spectrum."""
+"""What the channels record: noise at uneven rates, planted events, and the faults of rates."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from evio2arrow.arrays import Array
-from evio2arrow.decode import dcrb
-from evio2arrow.decode.fadc250 import CHANNEL, CHARGE, TIME
+from evio2arrow.arrays import Array, run_starts
+from evio2arrow.decode.fadc250 import CHANNEL, CHARGE, SAMPLE_NS, TIME
 from evio2arrow.errors import UsageError
 from evio2arrow.schema import FADC250, N_CHANNELS
-from evio2arrow.simulate.scenario import Scenario
+from evio2arrow.simulate import drift, faults, rates
+from evio2arrow.simulate.scenario import RUN_791_HITS, Fault, Scenario
+from evio2arrow.simulate.showers import Showers
 
-RATE_SPREAD = 10  # between the quietest channel and the busiest
 COINCIDENCE_HITS, COINCIDENCE_SAMPLES = 8, 4
-DCRB_POOL_PAIRS = 1 << 18
+THRESHOLD = 30  # counts
+
+Factors = list[tuple[float, Array, Array]]  # per fault: its factor, and the frames and channels that it strikes
 
 
 class Recorded(NamedTuple):
-    """For some frames. Hits are in the order of the file."""
+    """For some frames. Hits are in the order of the file: by frame, bank and time."""
 
     sizes: Array  # words, by frame and bank
     bank: Array  # per hit: its place in `sizes`, flattened
@@ -25,7 +27,15 @@ class Recorded(NamedTuple):
     dcrb_words: Array
 
 
+def hit_keys(cell: Array, sample: Array) -> Array:
+    """A hit's word with no charge, below its bank. A cell numbers frame, bank and channel together."""
+    keys: Array = cell // N_CHANNELS << 32 | TIME.pack(sample) | CHANNEL.pack(cell & CHANNEL.max)
+    return keys
+
+
 class Detector:
+    """`roc`, `stream`, `port` and `is_fadc` have an item per bank; `delays_ns` and `gains` one per channel."""
+
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
         banks = [
@@ -36,61 +46,110 @@ class Detector:
         ]
         self.roc, self.stream, self.port, module, is_cabled = np.array(banks).T
         self.is_fadc = module == FADC250
-        # Runs of one detector have the same rates, whatever their seeds.
+        self.n_channels = N_CHANNELS * len(banks)
+        # Runs of one detector have the same rates, delays and gains, whatever their seeds.
         random = np.random.default_rng(0)
         self._rates = self._channel_rates(random, self.is_fadc & (is_cabled > 0))
-        self._charges = np.minimum(random.lognormal(4.7, 1.0, 1 << 16), CHARGE.max).astype(np.int64)
-        self._charges[:32] = CHARGE.max
-        self._dcrb_pool = _dcrb_words(random, DCRB_POOL_PAIRS) if not self.is_fadc.all() else np.zeros(2, np.uint32)
+        self._energies = _energies(random, scenario.real_rates or scenario.real_charges)
+        self._dcrb_pool = np.zeros(2, np.uint32) if self.is_fadc.all() else drift.make_pool(random, scenario.real_rates)
+        self.delays_ns = np.random.default_rng(1).random(self.n_channels) * scenario.max_delay_ns
+        self.gains = np.random.default_rng(2).lognormal(0, scenario.gain_spread, self.n_channels)
+        self._faults = [(fault, self._channels_of(fault)) for fault in scenario.faults if fault.kind in faults.OF_RATES]
+        self.showers = None
+        if scenario.showers_per_frame:
+            self.showers = Showers(scenario, self.roc.repeat(N_CHANNELS), self._rates > 0, self.delays_ns)
 
-    def _channel_rates(self, random: np.random.Generator, records: Array) -> Array:
-        rates: Array = RATE_SPREAD ** random.random((len(records), N_CHANNELS)) * records[:, None]
-        rates *= self.scenario.hits_per_frame / max(rates.sum(), 1)
-        average = self.scenario.hits_per_frame / max(N_CHANNELS * int(records.sum()), 1)
+    def _channel_rates(self, random: np.random.Generator, is_cabled: Array) -> Array:
+        total = self.scenario.hits_per_frame
+        by_bank = rates.even_rates(random, is_cabled, total)
+        if self.scenario.real_rates:
+            by_bank = rates.real_rates(self.roc, self.port, is_cabled) * total / RUN_791_HITS
+        average = total / max(N_CHANNELS * int(is_cabled.sum()), 1)
         for (roc, port, channel), factor in self.scenario.planted_rates.items():
             bank = self.is_fadc & (self.roc == roc) & (self.port == port)
             if not bank.any() or not 0 <= channel < N_CHANNELS:
                 raise UsageError(f"The simulated detector has no ROC {roc}, port {port}, channel {channel}.")
-            rates[bank, channel] = factor * average
-        return rates.ravel()
+            by_bank[bank, channel] = factor * average
+        return by_bank.ravel()
 
-    def record(self, random: np.random.Generator, n_frames: int) -> Recorded:
-        cell, time = (
-            np.concatenate(both)
-            for both in zip(self._noise(random, n_frames), self._coincidences(random, n_frames), strict=True)
-        )
-        charge = self._charges[random.integers(len(self._charges), size=len(cell), dtype=np.uint16)]
-        words = TIME.pack(time) | CHANNEL.pack(cell & CHANNEL.max) | charge
-        ordered = np.sort(cell // N_CHANNELS << 32 | words)
-        bank = ordered >> 32
-        sizes = np.diff(np.searchsorted(bank, np.arange(n_frames * len(self.roc) + 1))).reshape(n_frames, -1)
-        n_others = int(np.count_nonzero(~self.is_fadc))
-        n_pairs = random.poisson(self.scenario.dcrb_words_per_frame / 2 / max(n_others, 1), (n_frames, n_others))
+    def _channels_of(self, fault: Fault) -> Array:
+        channel = np.where(self.is_fadc[:, None], np.arange(N_CHANNELS), -1).ravel()
+        return faults.is_at(fault, roc=self.roc.repeat(N_CHANNELS), port=self.port.repeat(N_CHANNELS), channel=channel)
+
+    def record(self, elapsed: Array) -> Recorded:
+        """These frames, which count from the run's first. The first of them decides the seed."""
+        random = np.random.default_rng([self.scenario.seed, self.scenario.first_frame + elapsed[0]])
+        factors = self._rate_factors(elapsed)
+        keys = np.sort(self._hits(random, elapsed, factors))
+        if self.scenario.has_dead_time:
+            keys = keys[run_starts(keys >> CHANNEL.low)]
+        bank = keys >> 32
+        sizes = np.diff(np.searchsorted(bank, np.arange(len(elapsed) * len(self.roc) + 1))).reshape(len(elapsed), -1)
+        n_pairs, dcrb_words = self._dcrb(random, len(elapsed), factors)
         sizes[:, ~self.is_fadc] = 2 * n_pairs
-        pool = np.roll(self._dcrb_pool, 2 * int(random.integers(DCRB_POOL_PAIRS)))
-        return Recorded(sizes, bank, ordered.astype(np.uint32), np.resize(pool, 2 * n_pairs.sum()))
+        return Recorded(sizes, bank, keys.astype(np.uint32), dcrb_words)
 
-    def _noise(self, random: np.random.Generator, n_frames: int) -> tuple[Array, Array]:
-        """Each hit's cell, which numbers frame, bank and channel together, and its time."""
-        channel = np.repeat(np.arange(len(self._rates)), random.poisson(self._rates * n_frames))
-        cell = random.integers(n_frames, size=len(channel)) * len(self._rates) + channel
+    def _rate_factors(self, elapsed: Array) -> Factors:
+        return [
+            (faults.rate_factor(fault), frames, channels)
+            for fault, channels in self._faults
+            if (frames := faults.is_during(fault, elapsed, self.scenario.n_frames)).any()
+        ]
+
+    def _hits(self, random: np.random.Generator, elapsed: Array, factors: Factors) -> Array:
+        drawn = [self._noise(random, np.arange(len(elapsed)), self._rates), self._coincidences(random, len(elapsed))]
+        for factor, frames, channels in factors:
+            drawn.append(self._noise(random, np.flatnonzero(frames), self._rates * channels * max(factor - 1, 0)))
+        cell, sample = map(np.concatenate, zip(*drawn, strict=True))
+        energy = self._energies[random.integers(len(self._energies), size=len(cell), dtype=np.uint16)]
+        if self.showers:
+            hits = self.showers.hits_in(elapsed)
+            cell = np.append(cell, hits.position * self.n_channels + hits.channel)
+            sample, energy = np.append(sample, hits.sample), np.append(energy, hits.energy)
+        keys: Array = hit_keys(cell, sample) | self._charges(cell, energy)
+        is_kept = np.ones(len(keys), bool)
+        for factor, frames, channels in factors:
+            is_kept &= ~np.outer(frames, channels).ravel()[cell] | (random.random(len(keys)) < factor)
+        return keys[is_kept] if factors else keys
+
+    def _charges(self, cell: Array, energy: Array) -> Array:
+        if self.scenario.gain_spread:
+            energy = energy / self.gains[cell % self.n_channels]
+        charges: Array = np.minimum(energy.round(), CHARGE.max).astype(np.int64, copy=False)
+        return charges
+
+    def _noise(self, random: np.random.Generator, positions: Array, per_frame: Array) -> tuple[Array, Array]:
+        """Each hit's cell and sample. A delay would not change them, as they are uniform."""
+        channel = np.repeat(np.arange(self.n_channels), random.poisson(per_frame * len(positions)))
+        cell = (positions * self.n_channels)[random.integers(len(positions), size=len(channel))] + channel
         return cell, random.integers(TIME.max + 1, size=len(cell))
 
     def _coincidences(self, random: np.random.Generator, n_frames: int) -> tuple[Array, Array]:
+        """Unlike showers, they start early enough to stay in their frame."""
         live = np.flatnonzero(self._rates)
         crate = self.roc[live // N_CHANNELS]
         live = live[crate == crate[:1]] if len(live) else live
         n_events = random.poisson(self.scenario.coincidences_per_frame * n_frames) if len(live) else 0
         shape = n_events, COINCIDENCE_HITS
-        cell = random.integers(n_frames, size=(n_events, 1)) * len(self._rates) + random.choice(live, shape)
-        start = random.integers(TIME.max + 1 - COINCIDENCE_SAMPLES, size=(n_events, 1))
-        return cell.ravel(), (start + random.integers(COINCIDENCE_SAMPLES, size=shape)).ravel()
+        position, channel = random.integers(n_frames, size=(n_events, 1)), random.choice(live, shape)
+        delays = np.rint(self.delays_ns / SAMPLE_NS).astype(np.int64)
+        start = random.integers(TIME.max + 1 - COINCIDENCE_SAMPLES - delays.max(), size=(n_events, 1))
+        sample = start + random.integers(COINCIDENCE_SAMPLES, size=shape) + delays[channel]
+        return (position * self.n_channels + channel).ravel(), sample.ravel()
+
+    def _dcrb(self, random: np.random.Generator, n_frames: int, factors: Factors) -> tuple[Array, Array]:
+        """The pairs by frame and DCRB bank, and their words."""
+        roc = self.roc[~self.is_fadc]
+        means = np.full((n_frames, len(roc)), self.scenario.dcrb_words_per_frame / 2)
+        means = means * rates.real_dcrb_shares(roc) if self.scenario.real_rates else means / max(len(roc), 1)
+        for factor, frames, channels in factors:
+            means[np.ix_(frames, channels[::N_CHANNELS][~self.is_fadc])] *= factor
+        draw = drift.ordered_pairs if self.scenario.has_dead_time else drift.pairs
+        return draw(random, self._dcrb_pool, means)
 
 
-def _dcrb_words(random: np.random.Generator, n_pairs: int) -> Array:
-    """Masks with 1.4 neighbouring wires on average, as in real frames."""
-    width = np.minimum(random.geometric(0.7, n_pairs), 8)
-    mask = ((1 << width) - 1) << random.integers(dcrb.GROUP_CHANNELS + 1 - width)
-    first = dcrb.GROUP.pack(random.integers(dcrb.N_GROUPS, size=n_pairs)) | dcrb.LOW_CHANNELS.read(mask)
-    second = dcrb.TIME.pack(random.integers(dcrb.TIME.max + 1, size=n_pairs)) | mask >> dcrb.N_LOW_CHANNELS
-    return np.stack([first, second], axis=1).astype(np.uint32).ravel()
+def _energies(random: np.random.Generator, is_real: bool) -> Array:
+    """To draw from, in counts at a gain of 1. The real ones hold 5.8 bits, as measured on one crate."""
+    energies = THRESHOLD + random.lognormal(2.6, 1.0, 1 << 16) if is_real else random.lognormal(4.7, 1.0, 1 << 16)
+    energies[:32] = 4 * CHARGE.max
+    return energies.astype(np.int64)

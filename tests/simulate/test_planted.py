@@ -46,12 +46,37 @@ def test_planted_coincidences_stand_out_of_a_quiet_background(cli):
         (["--hot", "7:3:16"], "channel 16"),
         (["--hot", "7:3:1", "--dead", "7:3:1"], "both"),
         (["--coincidences", "nan"], "--coincidences"),
+        (["--frames", "0"], "--frames"),
+        (["--frames", "5", "--seconds", "1"], "either"),
+        (["--rocs", "8"], "no ROC 8"),
+        (["--showers", "1", "--shower-rocs", "44"], "ROC 44"),
+        (["--showers", "1", "--shower-channels", "999"], "1 to 224"),
+        (["--layout", "zebra"], "no layout 'zebra'"),
+        (["--flaw", "cut"], "Only the layout capture"),
+        (["--fault", "silent 7"], "KIND:WHERE@FROM-TO"),
+        (["--fault", "fire:7"], "no fault 'fire'"),
+        (["--fault", "silent"], "needs a ROC"),
+        (["--fault", "lost:7"], "takes no roc"),
+        (["--fault", "stop:7:3"], "no ROC 7, stream 3"),
+        (["--fault", "silent:7@1.5-3"], "--seconds"),
+        (["--fault", "lost@9f-3f"], "from frame 9 to 3"),
+        (["--speed", "2"], "needs --live"),
+        (["--live", "--speed", "0"], "--speed"),
     ],
 )
 def test_what_cannot_be_planted_is_refused(cli, tmp_path, words, cause):
     result = cli("simulate", "raw", *words)
     assert (result.exit_code, cause in result.stderr) == (2, True)
     assert not (tmp_path / "raw").exists()
+
+
+def test_the_command_saves_the_truth_of_the_run_that_its_folder_names(cli):
+    faults = "--fault", "silent:7@0.001-0.002", "--fault", "lost@3f-5f"
+    cli("simulate", "run792", "--seconds", 0.003, "--rocs", "7,9", "--hits", 99, *faults, "--truth", "truth")
+    truth = pl.read_parquet("truth/hits.parquet")
+    assert set(truth.filter(roc=7)["frame"]) == set(range(46)) - {3, 4, *range(16, 31)}
+    hits = evio2arrow.convert("run792").hits
+    assert (rows_of(hits), hits.collect()["run"].unique().to_list()) == (rows_of(truth), [792])
 
 
 def test_existing_files_are_kept(cli, tmp_path):
