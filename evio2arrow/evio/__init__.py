@@ -2,7 +2,8 @@
 
 words, headers   what the words of banks, and of file and record headers, mean
 window           a stretch of a file, and what starts where in it
-compression      LZ4 and gzip records
+compression      LZ4 and gzip
+packed           a compressed record, whole or damaged
 scan, events     record by record, and event by event, to what is `found`
 blocks           the records of one event each, and the gaps between them, that a ROC sends
 salvage          bank by bank through a damaged frame

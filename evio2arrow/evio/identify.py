@@ -23,6 +23,8 @@ def why_refused(head: bytes) -> str | None:
             return f"is EVIO version {version}; only versions 4 and 6 can be read"
     if re.search(rb"^volser=", head, re.MULTILINE) and re.search(rb"^size=", head, re.MULTILINE):
         return "is a tape stub, not the data; stage the file first, for example with jcache"
+    if head.startswith(b"\x89HDF\r\n\x1a\n"):
+        return "is an HDF5 file; of kotekan's dumps, only ASDF and Zarr can be read"
     if head.startswith(b"\x1f\x8b\x08"):
         return "is a gzip archive, not EVIO; unpack it first"
     return None

@@ -8,10 +8,11 @@ from collections.abc import Container
 from copy import copy
 
 from evio2arrow.evio import blocks
-from evio2arrow.evio.compression import MAX_UNPACKED_BYTES, UnpackError, unpack, unpack_start
+from evio2arrow.evio.compression import MAX_UNPACKED_BYTES
 from evio2arrow.evio.events import Events, Record
 from evio2arrow.evio.found import Found
 from evio2arrow.evio.headers import FRAMING_BYTES, Header
+from evio2arrow.evio.packed import PackedRecord, is_plain_frame
 from evio2arrow.evio.window import Window
 from evio2arrow.findings import Finding
 
@@ -102,7 +103,7 @@ class Scan:
         if end is None:
             return window.size if window.size == at + FRAMING_BYTES else self._events.cut(at, window.size)
         if end != at + FRAMING_BYTES:
-            self._found.report(Finding("capture_slip", "warning", f"{end - at} bytes stand between two blocks", at, 0))
+            self._warn("capture_slip", at, f"{end - at} bytes stand between two blocks")
         return end
 
     def _take_records(self, at: int, header: Header, limit: int) -> int | None:
@@ -125,13 +126,11 @@ class Scan:
         if header.kind != "record":
             return self._pass_over(end, body, header)
         self._found.records_end = end  # as declared, also where the file is cut, which is what pyevio reports
-        self._enter(Record(header, at, end, self._found.n_events), self._find_wall(body, end))
-        if header.compression != "none" and not self._is_plain_frame(body + header.preamble_bytes):
-            return self._read_compressed(body, header)
-        return self._first_event(body, header)
-
-    def _is_plain_frame(self, at: int) -> bool:
-        return self._window.frame_at(at) and self._window.event_starts_at(self._window.bank(at)[0])
+        record = Record(header, at, end, self._found.n_events)
+        self._enter(record, self._find_wall(body, end))
+        if header.compression != "none" and not is_plain_frame(window, body + header.preamble_bytes):
+            return PackedRecord(window, record, self._read_unpacked).read(self._events)
+        return self._first_event(body, record)
 
     def _find_wall(self, body: int, end: int) -> int | None:
         """Where a record's length leads nowhere: the first header from which lengths lead on, unlike a look-alike."""
@@ -149,16 +148,17 @@ class Scan:
                 return at
         return None
 
-    def _first_event(self, body: int, header: Header) -> int:
+    def _first_event(self, body: int, record: Record) -> int:
         """After the index, user header or dictionary, unless their lengths would pass over a frame."""
-        window, events = self._window, body + header.preamble_bytes
+        window, header = self._window, record.header
+        events = body + header.preamble_bytes
         if header.has_dictionary and not window.frame_at(body):
             events = window.bank(body)[0]
         if events == body or (events == body + 4 * header.n_events and window.frame_at(events)):
             return events
         if first := window.next_landmark(body, min(events, body + OVERRUN_BYTES)):
             if first.kind == "frame" and first.at == body + 4 * header.n_events:
-                self._warn("bad_record_length", "a record's index or user header has a wrong length")
+                self._warn("bad_record_length", record.start, "a record's index or user header has a wrong length")
                 return first.at
             return body
         if events > window.size:
@@ -184,55 +184,25 @@ class Scan:
             if n_bytes < header.n_bytes and n_events < header.n_events:
                 self._events.cut(at, at)
             elif n_bytes != header.n_bytes:
-                self._warn("bad_record_length", f"a record declares {header.n_bytes:,} bytes and has {n_bytes:,}")
+                self._warn(
+                    "bad_record_length", start, f"a record declares {header.n_bytes:,} bytes and has {n_bytes:,}"
+                )
             elif n_events != header.n_events:
-                self._warn("bad_event_count", f"a record declares {header.n_events:,} events and has {n_events:,}")
+                self._warn(
+                    "bad_event_count", start, f"a record declares {header.n_events:,} events and has {n_events:,}"
+                )
         self._enter(None)
 
-    def _read_compressed(self, body: int, header: Header) -> int:
-        """By its own length, else up to the next header, else as far as it goes."""
-        assert self._record is not None
-        window, declared = self._window, self._record.end
-        most = min(window.size, body + MAX_UNPACKED_BYTES)
-        if body < declared <= most and window.is_boundary(declared) and not self._read_packed(body, declared, header):
-            return declared
-        end = window.next_header(body, most) or most
-        if body < declared < end and not self._read_packed(body, declared, header):
-            return declared
-        if not (why := self._read_packed(body, end, header)):
-            return end
-        # A damaged header may only claim to be compressed.
-        if plain := next((mark.at for mark in window.landmarks(body, end) if self._is_plain_frame(mark.at)), None):
-            return self._events.skipped(body, plain, "a record's header is damaged")
-        if end < declared:
-            return self._events.cut(body if self._read_packed(body, end, header, is_cut=True) else end, end)
-        return self._events.skipped(body, end, f"a record was skipped: {why}")
-
-    def _read_packed(self, start: int, stop: int, header: Header, is_cut: bool = False) -> str | None:
-        """Says why, if it does not unpack."""
-        packed = self._window.view(start, stop if is_cut else max(start, stop - header.pad_bytes))
-        try:
-            unpacked = (unpack_start if is_cut else unpack)(header.compression, packed, header.unpacked_bytes)
-        except UnpackError as error:
-            return str(error)
-        assert self._record is not None
-        if not is_cut and stop < self._record.end and len(unpacked) < header.unpacked_bytes:
-            return "it is cut"  # by chance where an LZ4 block may end
-        self._read_unpacked(unpacked, header, is_cut)
-        return None
-
-    def _read_unpacked(self, unpacked: bytes, header: Header, is_cut: bool) -> None:
-        assert self._record is not None
-        window, inner = Window.of(unpacked, header.order), Scan()
-        distrusted = range(window.size if self._record.start in self._distrusted else 0)
-        inner._record = self._record._replace(end=MAX_UNPACKED_BYTES if is_cut else window.size)
+    def _read_unpacked(self, record: Record, unpacked: bytes, is_cut: bool) -> None:
+        window, inner = Window.of(unpacked, record.header.order), Scan()
+        distrusted = range(window.size if record.start in self._distrusted else 0)
+        inner._record = record._replace(end=MAX_UNPACKED_BYTES if is_cut else window.size)
         inner = inner.through(window, self._found, distrusted)
-        with self._found.inside_record(self._record.start, window.size, is_cut):
-            at = inner._first_event(0, header)
+        with self._found.inside_record(record.start, window.size, is_cut):
+            at = inner._first_event(0, record)
             while at < window.size:
                 at = inner._events.read(at, window.size)
         self._events.met_damage |= inner._events.met_damage
 
-    def _warn(self, name: str, message: str) -> None:
-        assert self._record is not None
-        self._found.report(Finding(name, "warning", message, self._record.start, 0))
+    def _warn(self, name: str, at: int, message: str) -> None:
+        self._found.report(Finding(name, "warning", message, at, 0))

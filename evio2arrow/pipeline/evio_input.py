@@ -2,7 +2,9 @@
 
 import json
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
 from itertools import pairwise
 
 from evio2arrow.decode.tables import PartDecoder, Rows
@@ -19,6 +21,7 @@ from evio2arrow.store.manifest import Receipt, new_digest, total_counts
 # Large parts make few files and long row groups. A small file is still cut in a few, to use the cores.
 MIN_PART_BYTES, MAX_PART_BYTES = 16 << 20, 128 << 20
 SAMPLE_BYTES = 1 << 20
+PROBE_BYTES = 4096  # all that is hashed of a part whose hits are not kept: its end
 END_MARGIN_BYTES = 4096  # a scan looks a little past where it stops
 
 
@@ -40,6 +43,10 @@ class _HashingRead:
         while self._at < self._end:
             self(self._at, min(self._at + WINDOW_BYTES, self._end))
         return self._digest.hexdigest()
+
+
+def _probe(begin: int, end: int) -> tuple[int, int]:
+    return max(begin, end - PROBE_BYTES), end
 
 
 @dataclass
@@ -72,22 +79,36 @@ class EvioInput:
     def _reader(self, begin: int, end: int, start: int | None = None) -> PartReader:
         return PartReader(self.read_bytes, self.extent, begin, end, start)
 
+    @contextmanager
+    def _needing_memory(self) -> Iterator[None]:
+        """It is no damage, so nothing is skipped: with more memory, all can be read."""
+        try:
+            yield
+        except MemoryError:
+            raise InputError(
+                f"{self.location} has a record or frame too large for the memory that this process may use. "
+                "Allow it more, or use fewer workers."
+            ) from None
+
     def prestart_run(self) -> int | None:
-        return prestart_run(self.read_bytes, self.extent)
+        with self._needing_memory():
+            return prestart_run(self.read_bytes, self.extent)
 
     def stop_after(self, n_records: int) -> None:
         stop = 0
         while n_records and stop < self.extent:
             reader = self._reader(stop, stop + MIN_PART_BYTES, stop)
-            for _ in reader.trees(n_records):
-                pass
+            with self._needing_memory():
+                for _ in reader.trees(n_records):
+                    pass
             stop, n_records = reader.stop, n_records - reader.counts["records"]
         self.extent = stop
 
     def plan(self, tables: frozenset[str]) -> list[Part]:
         size = min(max(1 << (self.extent // 8).bit_length(), MIN_PART_BYTES), MAX_PART_BYTES)
         if self.extent > size:  # an only part sees the first frames for itself
-            self.traits = sample_traits(next(self._reader(0, SAMPLE_BYTES).trees()), self.traits)
+            with self._needing_memory():
+                self.traits = sample_traits(next(self._reader(0, SAMPLE_BYTES).trees()), self.traits)
         options = json.dumps({"tables": sorted(tables), **asdict(self.traits)})
         # The last parts are smaller, so that the workers finish together.
         tail = max(self.extent // size - 1, 0) * size
@@ -97,7 +118,12 @@ class EvioInput:
         return [Part(self, index, a, b, b - a, tables, options) for index, (a, b) in enumerate(bounds)]
 
     def read(self, part: Part, receipt: Receipt) -> Rows:
-        hashing = _HashingRead(self.read_bytes, part.begin, part.end)
+        with self._needing_memory():
+            yield from self._decode(part, receipt)
+
+    def _decode(self, part: Part, receipt: Receipt) -> Rows:
+        hashed = (part.begin, part.end) if "hits" in part.tables else _probe(part.begin, part.end)
+        hashing = _HashingRead(self.read_bytes, *hashed)
         reader = PartReader(hashing, self.extent, part.begin, part.end, part.start)
         decoder = PartDecoder(self.traits, part.tables, reader.findings, part.index)
         for tree in reader.trees():
@@ -119,6 +145,7 @@ class EvioInput:
         return f"bytes {begin:,} to {end:,}" if begin else f"its first {end:,} bytes"
 
     def conclude(self, receipts: list[Receipt]) -> list[Finding]:
+        self._refuse_if_rewritten(receipts)
         counts = total_counts(receipts)
         if not counts["frames"]:
             self._refuse_frameless(counts)
@@ -127,7 +154,8 @@ class EvioInput:
             findings.append(Finding("no_frames", "info", "the file holds no frames"))
         elif not counts["hits"] and counts["non_fadc_words"] and not counts["long_frame_words"]:
             message = "no fADC250 hits: the payload maps give all ports with data to other modules"
-            findings.append(Finding("no_fadc_ports", "warning", message))
+            is_one_stream = counts["bare_banks"]  # as half of a capture's files are DCRB streams
+            findings.append(Finding("no_fadc_ports", "info" if is_one_stream else "warning", message))
         if n_frames := counts["frames_with_repeated_ais"]:
             message = "the aggregation info repeats one entry instead of listing the streams"
             findings.append(Finding("repeated_ais_entry", "info", message, times=n_frames))
@@ -140,6 +168,25 @@ class EvioInput:
         elif not counts["trailers"]:
             findings.append(Finding("no_trailer", "info", "the file has no trailer"))
         return findings
+
+    def _refuse_if_rewritten(self, receipts: list[Receipt]) -> None:
+        """A file that was touched or has grown is read again, to see that it still holds what the parts read."""
+        try:
+            entry = self.location.entry() if self.stamp else None
+        except OSError as error:
+            raise InputError(f"{self.location} cannot be read: {describe(error)}.") from None
+        if not self.stamp or (entry and entry.stamp == self.stamp):
+            return
+        now, size = replace(self, head=b""), entry.size if entry else 0
+        is_same = size >= self.n_bytes and now.read_bytes(0, len(self.head)) == self.head
+        if not (is_same and all(now._holds(receipt, size > self.n_bytes) for receipt in receipts)):
+            raise InputError(f"{self.location} was replaced, rewritten or removed while it was read. Try again.")
+
+    def _holds(self, receipt: Receipt, has_grown: bool) -> bool:
+        stretch = receipt.begin, receipt.end
+        return (has_grown and receipt.digest == self.digest(*_probe(*stretch))) or receipt.digest == self.digest(
+            *stretch
+        )
 
     def _refuse_frameless(self, counts: Counter[str]) -> None:
         if self.needs_frames and counts["events"] > counts["control_events"] and self.extent == self.n_bytes:

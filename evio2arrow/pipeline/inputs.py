@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from evio2arrow.decode.traits import FileTraits
-from evio2arrow.dumps.names import DumpName, Format, parse_name
+from evio2arrow.dumps.names import DumpName, Format, is_hdf5_dump, parse_name
 from evio2arrow.errors import Evio2ArrowError, InputError, UsageError
 from evio2arrow.evio import names
 from evio2arrow.evio.identify import HEAD_BYTES, has_magic, why_refused
@@ -111,7 +111,12 @@ class _Finder:
         dumps = {name: dump for name in listed if (dump := parse_name(name))}
         for dump in dumps.values():
             self._add_dump(folder, dump)
-        return bool(sum(self.add(folder / name, is_named=False) for name in listed if name not in dumps) or dumps)
+        if hdf5 := next(filter(is_hdf5_dump, listed), None):
+            self.inputs.problems.append(
+                f"{folder} holds HDF5 dumps, such as {hdf5}; of kotekan's dumps, only ASDF and Zarr can be read."
+            )
+        n_taken = sum(self.add(folder / name, is_named=False) for name in listed if name not in dumps)
+        return bool(n_taken or dumps or hdf5)
 
     def _add_dump(self, folder: Location, dump: DumpName) -> None:
         if not isinstance(folder, Local):
