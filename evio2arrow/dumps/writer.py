@@ -4,13 +4,13 @@ import errno
 import itertools
 import os
 import socket
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from operator import call
 from pathlib import Path
 
+from evio2arrow.drafts import draft_in
 from evio2arrow.dumps.frames import Frame, N2Frame
 from evio2arrow.dumps.names import MAX_COUNTER, DumpName, Format
 from evio2arrow.errors import DatasetError, UsageError
@@ -50,9 +50,9 @@ class DumpTarget:
             raise DatasetError(f"{path} exists and was not changed. Write elsewhere, or ask to overwrite.")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=path.parent, prefix=".", suffix=".tmp") as staging:
-                self._encode(Path(staging, "new"), frame, counter)
-                self._publish(Path(staging, "new"), path)
+            with draft_in(path.parent) as new:
+                self._encode(new, frame, counter)
+                self._publish(new, path)
         except OSError as error:
             raise DatasetError(f"Cannot write {path}: {error.strerror}.") from error
         return path
@@ -89,12 +89,13 @@ def _add_file(new: Path, path: Path) -> None:
 
 
 def _replace_store(new: Path, path: Path) -> None:
-    old = path.rename(new.with_name("old"))
-    try:
-        new.rename(path)
-    except BaseException:
-        old.rename(path)
-        raise
+    with draft_in(path.parent) as old:
+        try:
+            path.rename(old)
+            new.rename(path)
+        finally:
+            if not os.path.lexists(path):
+                old.rename(path)
 
 
 class DumpWriter:

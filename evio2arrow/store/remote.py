@@ -1,14 +1,15 @@
 """A URL, through fsspec. Credentials come from the environment and stay out of every message."""
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+import asyncio
+from collections.abc import Callable, Coroutine, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from evio2arrow.errors import UsageError, needs_extra
-from evio2arrow.store.location import Entry, Location, R, T
+from evio2arrow.store.interface import Entry, Location, R, T
 
 EXTRAS = {"s3": "remote", "http": "remote", "https": "remote", "root": "xrootd"}
 VERSION_KEYS = ("ETag", "mtime", "Last-Modified")
@@ -33,6 +34,17 @@ def _split(url: str) -> SplitResult:
         if (parts := urlsplit(url)).hostname and parts.port != 0:
             return parts
     raise UsageError(f"The {scheme}:// URL has no valid host and port.")
+
+
+def _await(transfer: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop) -> T:
+    """Unlike fsspec's own wait, this notices Ctrl-C at once in any thread, and then ends the transfer."""
+    future = asyncio.run_coroutine_threadsafe(transfer, loop)
+    try:
+        while not future.done():
+            wait([future], timeout=0.1)
+        return future.result()
+    finally:
+        future.cancel()
 
 
 class Remote(Location):
@@ -120,19 +132,37 @@ class Remote(Location):
         if stop is not None and stop <= start:
             return memoryview(b"")
         with self._opened() as (files, path):
-            if self._is_web and stop:  # `cat_file` would take the whole file from a server that ignores ranges
-                with files.open(path, size=stop, cache_type="none") as file:
-                    file.seek(start)
-                    return memoryview(file.read(stop - start))
-            return memoryview(files.cat_file(path, start=start or (0 if stop else None), end=stop))
+            reading = files._cat_file(path, start=start or (0 if stop else None), end=stop)
+            return memoryview(_await(reading, files.loop))
 
     def write(self, data: bytes | memoryview) -> None:
         with self._opened() as (files, path):
             files.pipe_file(path, bytes(data))
 
+    def write_if(self, data: bytes, stamp: str | None) -> bool:
+        """Writes only if the object still has this stamp of `entry`, or with None only if there is none."""
+        condition = {"IfMatch": stamp.partition("-")[2]} if stamp else {"IfNoneMatch": "*"}
+        with self._opened() as (files, path):
+            bucket, _, key = path.partition("/")
+            try:
+                files.call_s3("put_object", Bucket=bucket, Key=key, Body=data, **condition)
+            except OSError as error:  # 412; 409 in a race; 404 if it has been deleted
+                code = getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
+                if code in ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"):
+                    return False
+                raise
+        return True
+
+    def copy_from(self, source: Location) -> None:
+        if isinstance(source, Remote):
+            with self._opened() as (files, path):  # on the server
+                _await(files._cp_file(files._strip_protocol(source.address), path), files.loop)
+        else:
+            self.take(Path(source.address))
+
     def take(self, written: Path) -> None:
         with self._opened() as (files, path):
-            files.put_file(str(written), path)
+            _await(files._put_file(str(written), path), files.loop)
 
     def remove(self) -> None:
         with suppress(FileNotFoundError), self._opened() as (files, path):

@@ -8,7 +8,7 @@ from typing import Any
 
 import aiohttp
 from aiohttp import ClientHandlerType, ClientRequest, ClientResponse
-from fsspec.implementations.http import HTTPFileSystem
+from fsspec.implementations.http import HTTPFile, HTTPFileSystem
 
 TEMPORARY_STATUSES = {408, 429, 500, 502, 503, 504}
 PAUSES_SECONDS = (0.25, 1, 3, 6)  # before each further attempt
@@ -42,6 +42,13 @@ class WebFiles(HTTPFileSystem):  # type: ignore[misc]
         if shown != asked and (page.url.query or not shown.endswith("/")):
             return False
         return bool(await self._ls(url, detail=False))
+
+    async def _cat_file(self, url: str, start: int | None = None, end: int | None = None) -> Any:
+        """fsspec's own would take the whole file from a server that ignores ranges."""
+        if end is None:
+            return await super()._cat_file(url, start)
+        file = HTTPFile(self, url, await self.set_session(), size=end, cache_type="none")
+        return await file.async_fetch_range(start or 0, end)
 
 
 async def _retry(request: ClientRequest, send: ClientHandlerType) -> ClientResponse:

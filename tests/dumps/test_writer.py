@@ -103,6 +103,7 @@ def test_unusable_options_are_refused_at_once(tmp_path, options):
         ({"type": "int4x2"}, "int32 data can only be"),
         ({"dim_names": ["T"]}, "needs 2 different"),
         ({"dim_names": ["T", "T"]}, "needs 2 different"),
+        ({"dim_scalings": [1]}, "needs 2 dim_scalings"),
         ({"dim_names": "TD"}, "must be a list"),
         ({"buffer_name": "host_type_buffer"}, "already an entry"),
         ({"extra": {"counts": 1}}, "already an entry"),

@@ -9,6 +9,7 @@ from moto.server import ThreadedMotoServer
 
 import evio2arrow
 from evio2arrow.pipeline.job import Job
+from evio2arrow.store.remote import Remote
 from evio2arrow.store.s3 import S3Files
 from tests.build import rows_of
 from tests.datasets import (
@@ -114,7 +115,7 @@ def test_growth_and_overwrite_on_s3_leave_only_the_new_files_and_a_users_own(tmp
     root = f"{bucket.url}/out"
     bucket_key = f"out/hits/run=7/file={NAME}/notes.txt"
     for step, (n_frames, seed, options) in enumerate(
-        [(15, 0, {"dcrb": True}), (24, 0, {}), (9, 1, {"overwrite": True})]
+        [(15, 0, {"dcrb": True}), (24, 0, {}), (9, 1, {"overwrite": True, "dcrb": False})]
     ):
         data, hits = stripe(n_frames, seed)
         evio2arrow.convert(bucket.put(NAME, data), root, **options)
@@ -162,3 +163,12 @@ def test_bad_s3_urls_are_named_without_their_secrets(tmp_path, cli, bucket):
     ]:
         result = cli(*words)
         assert (result.exit_code, expected in result.stderr, SECRET in result.output) == (2, True, False), result.output
+
+
+def test_a_conditional_write_fails_once_another_has_written(bucket):
+    place = Remote(f"{bucket.url}/manifest")
+    assert [place.write_if(data, None) for data in (b"first", b"second")] == [True, False]
+    stamp = place.entry().stamp
+    assert [place.write_if(data, stamp) for data in (b"third", b"fourth")] == [True, False]
+    (copy := place.parent / "copy").copy_from(place)
+    assert copy.read() == b"third"
