@@ -12,9 +12,9 @@ from evio2arrow.decode.fadc250 import CHANNEL, CHARGE, TIME
 from evio2arrow.schema import CHARGE_BINS, N_CHANNELS, N_DCRB_CHANNELS, TIME_BINS
 
 ADDRESS = {"roc": Bits(35, 20), "stream": Bits(19, 16), "port": Bits(15, 0)}  # of a board, as one number
-TIME_BIN = Bits(TIME.high, 25)  # of a hit word
+CHARGE_BIN, TIME_BIN = Bits(CHARGE.high, 6), Bits(TIME.high, 25)  # of a hit word
 
-CHUNK_WORDS = 1 << 16
+CHUNK_WORDS = 1 << 17  # with fewer, threads wait for the GIL more often
 GROUP_ROWS = 1 << 17
 
 Banks = Mapping[str, Array]  # columns with an item per payload bank
@@ -65,9 +65,10 @@ class HitCounts:
     def add(self, banks: Banks, n_hits: Array, words: Array) -> Counted:
         """`banks` has the columns of `scalers` but for the part and the channels. `words` are their hits."""
         filled = np.flatnonzero(n_hits)
-        rows = self._boards.rows_of({name: banks[name][filled] for name in ADDRESS})
+        boards = np.zeros(len(n_hits), np.uint32)
+        boards[filled] = self._boards.rows_of({name: banks[name][filled] for name in ADDRESS})
         counts = np.zeros((N_CHANNELS, len(n_hits)), np.int64)
-        counts[:, filled] = self._count(words, offsets_of(n_hits[filled]), rows).T
+        self._count(words, offsets_of(n_hits), boards, counts)
         if "scalers" in self._tables and len(n_hits):
             columns = {"part": np.zeros(len(n_hits)), **dict(zip(schema.CHANNEL_COUNTS, counts, strict=True))}
             self._scalers.append(to_batch(schema.SCALERS, {**banks, **columns}))
@@ -80,20 +81,19 @@ class HitCounts:
         if "spectra" in self._tables and len(spectra := self._spectra()):
             yield "spectra", spectra
 
-    def _count(self, words: Array, offsets: Array, rows: Array) -> Array:
-        """Adds to the spectra, and gives the hits by bank and channel."""
-        counts = np.zeros((len(rows), N_CHANNELS), np.int64)
+    def _count(self, words: Array, offsets: Array, boards: Array, counts: Array) -> None:
+        """Keys have 32 bits for as long as possible, which halves the time of each step."""
         for start in range(0, len(words), CHUNK_WORDS):
             chunk = words[start : start + CHUNK_WORDS]
             banks, _, sizes = clip_runs(offsets, start, start + len(chunk))
-            channel, charge = CHANNEL.read(chunk), CHARGE.read(chunk).astype(np.int64)
-            np.add.at(counts.ravel(), (np.arange(banks.start, banks.stop) * N_CHANNELS).repeat(sizes) + channel, 1)
-            cell = (rows[banks] * N_CHANNELS).repeat(sizes) + channel
-            self._boards.add("charge_hist", cell * CHARGE_BINS + charge // schema.CHARGE_BIN_WIDTH)
+            channel, charge = CHANNEL.read(chunk), CHARGE.read(chunk)
+            bank = np.arange(banks.start, banks.stop, dtype=np.uint32).repeat(sizes)
+            np.add.at(counts.ravel(), channel * counts.shape[1] + bank, 1)
+            cell = (boards[banks] * N_CHANNELS).repeat(sizes) + channel
+            self._boards.add("charge_hist", cell * CHARGE_BINS + CHARGE_BIN.read(chunk))
             self._boards.add("time_hist", cell * TIME_BINS + TIME_BIN.read(chunk))
-            self._boards.add("charge_sum", cell, charge)
+            self._boards.add("charge_sum", cell, charge.astype(np.int64))
             self._boards.add("n_overflows", cell[charge == CHARGE.max])
-        return counts
 
     def _release_scalers(self) -> tuple[str, pa.Table]:
         waiting, self._scalers = self._scalers, []

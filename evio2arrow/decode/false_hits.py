@@ -37,9 +37,8 @@ def _fill(words: Array, offsets: Array) -> Stretches:
     starts, stops = repeats[first] - 1, repeats[last] + 1
     word = words[starts]
     is_one_byte = word == (word & 0xFF) * 0x01010101
-    is_fill = stops - starts >= np.select(
-        [is_one_byte, has_flag(word)], [MIN_BYTE_FILL, MIN_FLAGGED_FILL], MIN_OTHER_FILL
-    )
+    least = np.select([is_one_byte, has_flag(word)], [MIN_BYTE_FILL, MIN_FLAGGED_FILL], MIN_OTHER_FILL)
+    is_fill = stops - starts >= least
     starts, stops, word = starts[is_fill], stops[is_fill], word[is_fill]
     before, after = (_is_partly(words.take(at, mode="clip"), word) for at in (starts - 1, stops))
     return _widen(starts, stops, before, after, offsets)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from evio2arrow import schema
-from evio2arrow.arrays import Array, clip_runs, distinct, gather, offsets_of, sum_by, to_batch
+from evio2arrow.arrays import Array, clip_runs, distinct, gather, offsets_of, to_batch
 from evio2arrow.decode.byte_order import misread_frames
 from evio2arrow.decode.fadc250 import has_flag, unpack_hits
 from evio2arrow.decode.false_hits import find_false_hits
@@ -52,9 +52,8 @@ class Hits:
         message = "fill or garbage in a payload cannot be hits"
         report.skipped(message, payloads.bank[owner], starts - self.offsets[owner], stops - starts)
         np.add.at(tree.frames.errors, payloads.frame_index[owner], 1)
-        tree.bank_size[payloads.bank] = payloads.sizes = payloads.sizes - sum_by(
-            owner, stops - starts, len(payloads.bank)
-        )
+        np.subtract.at(payloads.sizes, owner, stops - starts)
+        tree.bank_size[payloads.bank] = payloads.sizes
         kept = np.append(0, stops)
         self.words = gather(self.words, kept, np.append(starts, len(self.words)) - kept)
         self.offsets = offsets_of(payloads.sizes)

@@ -1,5 +1,7 @@
 """Findings about many frames or banks at once, without a Python step for each."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from evio2arrow.arrays import Array, run_starts, sum_runs
@@ -60,13 +62,11 @@ class Reporter:
         return Finding(name, "warning", message, *place, *address.tolist())._replace(times=times)
 
 
-def _folded(address: Array, *amounts: Array) -> list[list[int]]:
+def _folded(address: Array, *amounts: Array) -> Iterator[tuple[int, ...]]:
     """The first few rows, and then the first of each address; each with the sums of the amounts that it stands for."""
     key = sum((row << 16 * index for index, row in enumerate(address)), np.zeros(address.shape[1], np.int64))
     key[:MAX_SINGLE_ROWS] = np.arange(-MAX_SINGLE_ROWS, 0)[: len(key)]
     order = np.argsort(key, kind="stable")
     edges = np.append(run_starts(key[order]), len(key))
-    rows: list[list[int]] = np.transpose(
-        [order[edges[:-1]], *(sum_runs(each[order], edges) for each in amounts)]
-    ).tolist()
-    return rows
+    sums = (sum_runs(each[order], edges).tolist() for each in amounts)
+    return zip(order[edges[:-1]].tolist(), *sums, strict=True)

@@ -10,12 +10,12 @@ from evio2arrow import schema
 from evio2arrow.arrays import Array, to_numpy
 from evio2arrow.decode import dcrb
 from evio2arrow.decode.counts import DcrbOccupancy, HitCounts
-from evio2arrow.decode.frames import Clock, frames_table, live_rocs, live_streams, read_clock, report_frames
+from evio2arrow.decode.frames import Clock, frames_table, live_rocs, live_streams, report_frames
 from evio2arrow.decode.hits import Hits, row_groups
 from evio2arrow.decode.payloads import Payloads
-from evio2arrow.decode.ports import PortCounts, bank_modules, foreign_crates, report_ports
+from evio2arrow.decode.ports import PortCounts, report_ports
 from evio2arrow.decode.report import Reporter
-from evio2arrow.decode.traits import FileTraits
+from evio2arrow.decode.traits import Crates, FileTraits
 from evio2arrow.evio.tree import Tree
 from evio2arrow.findings import Findings
 
@@ -28,17 +28,16 @@ Rows = Iterator[tuple[str, pa.RecordBatch | pa.Table]]
 class PartDecoder:
     """Gives the small tables always, and those of the large ones that are in `tables`."""
 
-    def __init__(self, traits: FileTraits, tables: Container[str], findings: Findings, part: int | None = None) -> None:
+    def __init__(self, traits: FileTraits, tables: Container[str], findings: Findings, part: int) -> None:
         self._traits, self._tables, self._findings = traits, tables, findings
-        self._foreign_crates = dict(traits.foreign_crates)
         self._part, self._ports = part, PortCounts()
         self._hit_counts, self._dcrb_occupancy = HitCounts(part, tables), DcrbOccupancy()
         self._waiting: list[Hits] = []
         self.counts: Counter[str] = Counter()
+        self._crates = Crates(traits, findings, self.counts)
 
     def add(self, tree: Tree) -> Rows:
-        self._foreign_crates |= foreign_crates(tree)
-        clock, is_live, module = read_clock(tree), live_rocs(tree), bank_modules(tree, self._foreign_crates)
+        (clock, module), is_live = self._crates.read(tree), live_rocs(tree)
         report = Reporter(tree, clock.frame, self._findings)
         report_frames(tree, clock, is_live, report)
         report_ports(tree, report)
@@ -59,13 +58,12 @@ class PartDecoder:
             if n_hits > MAX_WAITING_HITS or n_banks > MAX_WAITING_BANKS:
                 yield from self._release_hits()
 
-    def finish(self, part: int | None = None) -> Rows:
-        part = self._hit_counts.part = part or self._part or 0
+    def finish(self) -> Rows:
         yield from self._release_hits()
         yield from self._hit_counts.finish()
         if "dcrb_occupancy" in self._tables:
-            yield from self._dcrb_occupancy.finish(part)
-        yield "ports", self._ports.table(part)
+            yield from self._dcrb_occupancy.finish(self._part)
+        yield "ports", self._ports.table(self._part)
 
     def _count(self, tree: Tree, clock: Clock, is_fadc: Array, hits: Hits) -> Rows:
         every = Payloads(tree, clock, tree.bank_size > 0)

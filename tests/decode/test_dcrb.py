@@ -82,7 +82,7 @@ def test_the_table_can_be_added_later_and_stays(tmp_path):
     hits = converted(tmp_path, frames, dcrb=False).hits.collect()
     with pytest.raises(evio2arrow.Evio2ArrowError, match="--dcrb"):
         rows(evio2arrow.open(tmp_path / "out"))
-    for with_dcrb in (True, True, False):
+    for with_dcrb in (True, True, None):
         data = converted(tmp_path, frames, dcrb=with_dcrb)
         assert rows(data) == true_rows(frames) != []
         assert data.hits.collect().equals(hits)

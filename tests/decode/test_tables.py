@@ -117,7 +117,7 @@ def test_hit_words_in_the_other_byte_order_are_put_right_frame_by_frame():
     result = read_frames(frames[0], [swapped(s) for s in frames[1]], frames[2], [swapped(s) for s in frames[3]])
     assert result.hits == sorted(row for n, streams in enumerate(frames, 1) for row in build.true_rows(n, streams))
     assert result.counts["frames_with_swapped_hits"] == 2
-    assert result.kinds <= {("swapped_hit_words", "info")}
+    assert result.kinds == {("swapped_hit_words", "info")}
 
 
 def test_flag_words_do_not_pass_for_the_other_byte_order():

@@ -74,8 +74,9 @@ def test_metadata_has_fixed_columns_and_json_for_the_rest():
     put(1, extra={"run": 3, "freq_id": "not a number"})
     evio2arrow.convert("in")
     first, second = rows("SELECT fpga_seq_time_nsec, coarse_freq, gps_time_enabled, freq_id, run, extra FROM dumps")
-    assert first == (1767251200000000123, [4, 5], True, None, 0, None)
-    assert (second[:5], json.loads(second[5])) == ((None, None, True, None, 0), {"run": 3, "freq_id": "not a number"})
+    assert first == (1767251200000000123, [4, 5], True, None, 0, '{"dim_scalings": [1]}')
+    assert second[:5] == (None, None, True, None, 0)
+    assert json.loads(second[5]) == {"dim_scalings": [1], "run": 3, "freq_id": "not a number"}
 
 
 def test_a_false_gain_gives_a_finding_and_no_table(cli):
@@ -103,7 +104,7 @@ def test_names_from_a_dump_are_never_paths_or_ours(key, table):
     path = put(0, np.ones((1,) * 6, "int8"), dim_names=["RUN", "frame", "T", "t", "_path", 'a"b'])
     path.write_bytes(path.read_bytes().replace(b'  "counts": ', f'  "{key}": '.encode()))
     data = evio2arrow.convert("in")
-    assert set(data.tables) == {"hits", "frames", "ports", "checks", "dumps", table}
+    assert set(data.tables) == {"hits", "frames", "ports", "checks", "scalers", "spectra", "dumps", table}
     columns = ["frame", "dim_RUN", "dim_frame", "T", "t_3", "dim__path", "a_b", "value", "run", "file"]
     assert data.sql(f"FROM {table}").columns == data.table(table).collect().columns == columns
     assert sorted(path.name for path in Path().iterdir()) == ["in", "in.parquet"]
@@ -113,7 +114,8 @@ def test_keys_that_differ_only_by_case_get_tables_of_their_own():
     store = put(0, format="zarr", name="E")
     shutil.copytree(put(7, format="zarr", name="e", folder="other") / "e", store / "e")
     data = evio2arrow.convert("in")
-    assert [rows(f"SELECT max(value) FROM {table}") for table in data.tables[5:]] == [[(0,)], [(7,)]]
+    tables = [table for table in data.tables if table.startswith("e")]
+    assert [rows(f"SELECT max(value) FROM {table}") for table in tables] == [[(0,)], [(7,)]]
 
 
 def test_an_array_that_changes_its_layout_goes_to_another_table():
@@ -173,7 +175,7 @@ def test_a_series_that_grows_keeps_its_finished_parts(cli, monkeypatch):
     for counter in range(3):
         put(counter)
     cli("convert", "in")
-    first = Path("in.parquet/counts/run=0/file=s.asdf/part-00000.parquet")
+    (first,) = Path("in.parquet/counts/run=0/file=s.asdf").glob("part-00000*.parquet")
     before = first.stat().st_ino
     assert "already done" in cli("convert", shutil.copytree("in", "copy"), "-o", "in.parquet").stdout
     put(3), put(4)

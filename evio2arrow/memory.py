@@ -1,0 +1,18 @@
+"""Settings of the allocators. Clearing fresh pages costs more than decoding, so freed ones should be used again."""
+
+import os
+
+# Arrow's pool is mimalloc, which reads these when pyarrow is imported. A user's own settings come first.
+ARROW_POOL = {
+    "MIMALLOC_ARENA_RESERVE": "128MiB",  # and not 1 GiB, which a batch system's limit on address space would count
+    "MIMALLOC_PURGE_DELAY": "30000",  # ms; giving freed pages back each second takes a tenth of a conversion's time
+}
+LARGEST_REUSED_BYTES = 31 << 20  # glibc goes no higher
+
+
+def use_lean_memory() -> None:
+    """Call this before pyarrow is imported."""
+    for name, value in ARROW_POOL.items():
+        os.environ.setdefault(name, value)
+    # Once it has seen a block of this size freed, glibc keeps smaller ones, such as numpy's temporaries.
+    bytes(LARGEST_REUSED_BYTES)
