@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from evio2arrow.errors import UsageError, needs_extra
+from evio2arrow.parallel.pools import Threads
 from evio2arrow.store.interface import Entry, Location, R, T
 
 EXTRAS = {"s3": "remote", "http": "remote", "https": "remote", "root": "xrootd"}
@@ -84,7 +85,7 @@ class Remote(Location):
             return fsspec.filesystem(self.scheme, use_listings_cache=False, hostid=self._parts.netloc)
 
     def each(self, request: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
+        with Threads(PARALLEL_REQUESTS) as pool:
             return list(pool.map(request, items))
 
     @contextmanager
