@@ -37,16 +37,11 @@ class Reporter:
         frame, address = self._tree.roc_frame[roc], self._address(roc, self._tree.bank_port[bank])
         for row, times, n_bytes in _folded(address, np.ones(len(bank), np.int64), 4 * n_words):
             finding = self._finding("skipped_bytes", message, frame[row], address[:, row], times)
-            if (offset := self._payload_offset(bank[row])) is None:
+            if (offset := self._tree.payload_offset(bank[row])) is None:
                 finding = finding._replace(message=f"{message} ({n_bytes:,} unpacked bytes)")
             else:
                 finding = finding._replace(byte_offset=offset + 4 * int(n_before[row]), n_bytes=n_bytes)
             self._findings.add(finding._replace(severity="error"))
-
-    def _payload_offset(self, bank: int) -> int | None:
-        tree = self._tree
-        frame = tree.roc_frame[tree.bank_roc[bank]]
-        return int(tree.frames.byte_offset[frame] + 4 * (tree.bank_start[bank] - tree.frames.start[frame]))
 
     def _address(self, roc: Array, port: Array | None) -> Array:
         header = self._tree.roc_header[roc]

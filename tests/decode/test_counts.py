@@ -3,10 +3,12 @@
 import random
 from collections import Counter, defaultdict
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
 from evio2arrow import schema
+from evio2arrow.decode.counts import HitCounts
 from evio2arrow.pipeline.evio_input import EvioInput
 from evio2arrow.pipeline.part import new_receipt
 from tests import build
@@ -48,10 +50,18 @@ def test_only_the_large_tables_that_are_asked_for_are_given(tables):
     assert set(decode(bytes_of([build.random_streams(random.Random(0))]), tables)) == {*tables, *schema.SMALL_TABLES}
 
 
+def test_a_channel_with_more_hits_than_a_tally_holds_is_counted_exactly():
+    words, counts = np.full(1 << 20, hit(3, 0, 8191), np.uint32), HitCounts(0, ["spectra"])
+    for _ in range(33):
+        assert not list(counts.add(dict.fromkeys(BOARD, np.ones(1, int)), np.array([len(words)]), words))
+    ((_, spectra),) = counts.finish()
+    assert [spectra[name].to_pylist() for name in ("time_hist", "charge_sum")] == [[[33 << 20]], [8191 * 33 << 20]]
+
+
 def test_counts_agree_with_the_words_across_parts_windows_and_chunks(monkeypatch):
     monkeypatch.setattr("evio2arrow.pipeline.evio_input.MIN_PART_BYTES", 1 << 14)
     monkeypatch.setattr("evio2arrow.evio.reader.WINDOW_BYTES", 3000)
-    monkeypatch.setattr("evio2arrow.decode.counts.CHUNK_WORDS", 37)
+    monkeypatch.setattr("evio2arrow.decode.counts.CHUNK_ITEMS", 37)
     monkeypatch.setattr("evio2arrow.decode.counts.GROUP_ROWS", 50)
     generator = random.Random(1)
     frames = [build.random_streams(generator, 30)[max(4 - number // 5, 0) :] for number in range(60)]

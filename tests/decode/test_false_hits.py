@@ -66,6 +66,22 @@ def test_a_bank_that_is_all_fill_takes_nothing_from_its_neighbours():
     assert (result.n_lost_bytes, sum(row["count"] for row in result.findings)) == (100 * 200, 100)
 
 
+def test_the_place_is_right_in_a_frame_that_was_rebuilt():
+    data, _, at = damaged_file(0, "zeros", 1000, 400)
+    first_bank = data.index(build.to_bytes([41, 1 << 16]))
+    result = read(data[:first_bank] + bytes(8) + data[first_bank + 8 :])
+    assert [(row["byte_offset"], row["n_bytes"]) for row in result.findings] == [(first_bank, 168), (at, 400)]
+    assert (result.frames[0]["errors"], result.frames[0]["n_hits"]) == (2, N_HITS - 100 + 40)
+
+
+def test_in_a_compressed_record_the_place_is_the_records():
+    frame = build.frame(1, [Stream(7, {1: [0x01020304, *[0] * 100, 0x01020305]})])
+    result = read(build.file_header() + build.record([frame], compression="lz4"))
+    (finding,) = result.findings
+    assert (finding["byte_offset"], finding["n_bytes"], len(result.hits)) == (56, None, 2)
+    assert "400 unpacked bytes" in finding["message"]
+
+
 def flagged_at_random(share, most_charge):
     generator = random.Random(0)
     words = [hit(3, 4 * time, generator.randrange(most_charge)) for time in range(5000)]

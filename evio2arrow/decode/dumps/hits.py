@@ -71,8 +71,8 @@ def check_hits(dump: Dump) -> None:
 class HitDumps:
     """Gives `hits`, their counts, `frames` and, as far as the hits show them, `ports`."""
 
-    def __init__(self, part: int | None) -> None:
-        self._counts = HitCounts(part, schema.COUNT_TABLES)
+    def __init__(self, part: int) -> None:
+        self._part, self._counts = part, HitCounts(part, schema.COUNT_TABLES)
         self._frames: list[dict[str, Any]] = []
         self._waiting: list[Array] = []
         self._n_waiting = 0
@@ -88,14 +88,13 @@ class HitDumps:
         if self._n_waiting >= GROUP_ROWS:
             yield from self._release_hits()
 
-    def finish(self, part: int) -> Counted:
-        self._counts.part = part
+    def finish(self) -> Counted:
         if self._n_waiting:
             yield from self._release_hits()
         yield from self._counts.finish()
         if self._frames:
             yield from (("frames", batch) for batch in table_of(schema.FRAMES, self._frames).to_batches())
-            yield "ports", rows_to_batch(schema.PORTS, [row | {"part": part} for row in self._port_rows()])
+            yield "ports", rows_to_batch(schema.PORTS, [row | {"part": self._part} for row in self._port_rows()])
 
     def _release_hits(self) -> Counted:
         frames, sizes = self._frames[-len(self._waiting) :], np.array([len(hits) for hits in self._waiting])

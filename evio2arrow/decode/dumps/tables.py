@@ -26,9 +26,8 @@ def sample_traits(dump: Dump) -> SeriesTraits:
 class DumpDecoder:
     """Gives the small tables always, and the large ones if they are wanted."""
 
-    def __init__(self, traits: SeriesTraits, wants_large: bool, findings: Findings, part: int | None = None) -> None:
+    def __init__(self, traits: SeriesTraits, wants_large: bool, findings: Findings, part: int) -> None:
         self._traits, self._wants_large, self._findings = traits, wants_large, findings
-        self._part = part
         self._hits, self._arrays = HitDumps(part), ArrayDumps(traits.tables)
         self._remarks: dict[tuple[str, Severity, str], list[int]] = {}
         self.counts: Counter[str] = Counter()
@@ -39,8 +38,8 @@ class DumpDecoder:
             self._remark("dump_note", "info", note, dump)
         return self._add_hits(dump, event_index) if holds_hits(dump) else self._add_arrays(dump)
 
-    def finish(self, part: int | None = None) -> Rows:
-        yield from self._hits.finish(part or self._part or 0)
+    def finish(self) -> Rows:
+        yield from self._hits.finish()
         yield from self._arrays.finish()
         for kind, frames in self._remarks.items():
             self._findings.add(Finding(*kind, frame=frames[0], times=len(frames)))
