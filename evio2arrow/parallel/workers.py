@@ -5,7 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any, TypeVar
 
 from evio2arrow.errors import UsageError
@@ -19,6 +19,7 @@ R = TypeVar("R")
 TASKS_PER_WORKER = 4
 MAX_THREADS = 4
 BYTES_PER_PROCESS = 256 << 20  # take longer to convert than a process takes to start
+CPU_QUOTA_FILES = ("/sys/fs/cgroup/cpu.max", "/sys/fs/cgroup/cpu/cpu.cfs_quota_us")
 
 
 def count_workers(workers: int | None) -> int:
@@ -27,11 +28,24 @@ def count_workers(workers: int | None) -> int:
         if workers < 1:
             raise UsageError(f"The number of workers must be at least 1, not {workers}.")
         return workers
-    import loky
-
-    usable: int = loky.cpu_count()
+    usable = _count_cpus()
     granted = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE", "")
     return max(1, min(usable, int(granted))) if granted.isdecimal() else usable
+
+
+def _count_cpus() -> int:
+    """loky knows every limit, but is slow to import. As a rule the affinity mask is the only one."""
+    if hasattr(os, "sched_getaffinity") and not any(map(_sets_quota, CPU_QUOTA_FILES)):
+        return len(os.sched_getaffinity(0))
+    import loky
+
+    return int(loky.cpu_count())
+
+
+def _sets_quota(path: str) -> bool:
+    with suppress(OSError), open(path) as file:  # noqa: PTH123 (as loky does)
+        return file.read(1).isdigit()  # and not "max" or "-1"
+    return False
 
 
 def most_in_flight(executor: Executor, workers: int) -> int:

@@ -45,3 +45,11 @@ dumps.read("a.00000007.asdf")
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert result.stdout == "7\n"
     assert "pip install '.[dumps]'" in result.stderr
+
+
+@pytest.mark.parametrize("source", ["series", "series/cx1_voltage.00000000.h5"])
+def test_kotekans_hdf5_dumps_are_refused_by_name(cli, tmp_path, source):
+    (tmp_path / "series").mkdir()
+    (tmp_path / "series/cx1_voltage.00000000.h5").write_bytes(b"\x89HDF\r\n\x1a\n" + bytes(200))
+    result = cli("convert", source, "-o", "out")
+    assert (result.exit_code, len(result.stderr.splitlines()), "HDF5" in result.stderr) == (2, 1, True)
