@@ -84,22 +84,30 @@ def clip_runs(offsets: Array, start: int, stop: int) -> tuple[slice, Array, Arra
 def gather(words: Array, starts: Array, sizes: Array) -> Array:
     """The runs `words[start : start + size]` end to end, in the machine's byte order.
 
-    Long runs move in blocks, the last of which overlaps the one before. That takes a third of the
+    They move in blocks, the last of which overlaps the one before. That takes a third of the
     time of word by word, or of Arrow's list views.
     """
     offsets = offsets_of(sizes)
     gathered = empty(offsets[-1], words.dtype)
-    for width, chosen in ((BLOCK_WORDS, sizes >= BLOCK_WORDS), (1, sizes < BLOCK_WORDS)):
-        if len(runs := np.flatnonzero(chosen)):
-            source, target = _blocks(words, width), _blocks(gathered, width)
-            n_blocks = -(-sizes[runs] // width)
-            run, block = spread(np.zeros(len(runs), np.int64), n_blocks)
-            inside = np.minimum(block * width, (sizes[runs] - width)[run])
-            origin, goal = starts[runs][run] + inside, offsets[runs][run] + inside
-            for first in range(0, len(run), CHUNK_ITEMS // BLOCK_WORDS):
-                chunk = slice(first, first + CHUNK_ITEMS // BLOCK_WORDS)
-                target[goal[chunk]] = source[origin[chunk]]
+    capped = np.minimum(sizes, BLOCK_WORDS).astype(np.uint8)
+    for width in (1 << power for power in range(BLOCK_WORDS.bit_length())):
+        if len(runs := np.flatnonzero((capped >= width) & (capped < 2 * width))):
+            _move(_blocks(words, width), _blocks(gathered, width), starts[runs], offsets[runs], sizes[runs])
     return gathered if gathered.dtype.isnative else gathered.byteswap(inplace=True).view(np.uint32)
+
+
+def _move(source: Array, target: Array, origin: Array, goal: Array, sizes: Array) -> None:
+    """Runs that are at least a block long. All but the widest blocks cover theirs in two moves."""
+    width = source.itemsize // 4
+    if width == BLOCK_WORDS:
+        run, block = spread(np.zeros(len(sizes), np.int64), -(-sizes // width))
+        inside = np.minimum(block * width, (sizes - width)[run])
+        origin, goal = origin[run] + inside, goal[run] + inside
+    elif width > 1:
+        origin, goal = (np.append(first, first + sizes - width) for first in (origin, goal))
+    for start in range(0, len(origin), CHUNK_ITEMS // width):
+        chunk = slice(start, start + CHUNK_ITEMS // width)
+        target[goal[chunk]] = source[origin[chunk]]
 
 
 def _blocks(words: Array, width: int) -> Array:

@@ -18,7 +18,7 @@ ADDRESS = {"roc": Bits(35, 20), "stream": Bits(19, 16), "port": Bits(15, 0)}  # 
 CHARGE_BIN, TIME_BIN = Bits(CHARGE.high, 6), Bits(TIME.high, 25)  # of a hit word
 # One addition counts a hit and sums its charge, which saves a sixth of the counting.
 TALLY_HITS, TALLY_CHARGE = Bits(62, 38), Bits(37, 0)
-GROUP_ROWS = 1 << 17
+BLOCK_BANKS, GROUP_ROWS = 1 << 15, 1 << 17  # a row of `scalers` takes 200 bytes until it is written
 
 Banks = Mapping[str, Array]  # columns with an item per payload bank
 Counted = Iterator[tuple[str, pa.RecordBatch | pa.Table]]
@@ -118,15 +118,13 @@ class HitCounts:
 
     def add(self, banks: Banks, n_hits: Array, words: Array) -> Counted:
         """`banks` has the columns of `scalers` but for the part and the channels. `words` are their hits."""
-        filled, first_rows = np.flatnonzero(n_hits), np.zeros(len(n_hits), np.uint32)
+        offsets, filled, first_rows = offsets_of(n_hits), np.flatnonzero(n_hits), np.zeros(len(n_hits), np.uint32)
         first_rows[filled] = self._spectra.first_rows({name: banks[name][filled] for name in ADDRESS})
-        counts = dict(zip(schema.CHANNEL_COUNTS, self._count(words, offsets_of(n_hits), first_rows), strict=True))
-        if "scalers" in self._tables and len(n_hits):
-            self._scalers.append(
-                to_batch(schema.SCALERS, {"part": np.full(len(n_hits), self._part), **banks, **counts})
-            )
-            if sum(map(len, self._scalers)) >= GROUP_ROWS:
-                yield self._release_scalers()
+        for first in range(0, len(n_hits), BLOCK_BANKS):
+            block = slice(first, first + BLOCK_BANKS)
+            counts = self._count(words, offsets[first : block.stop + 1], first_rows[block])
+            if "scalers" in self._tables:
+                yield from self._add_scalers({name: values[block] for name, values in banks.items()}, counts)
 
     def finish(self) -> Counted:
         if self._scalers:
@@ -137,13 +135,19 @@ class HitCounts:
     def _count(self, words: Array, offsets: Array, first_rows: Array) -> Array:
         """Adds to the spectra, and gives the hits by channel and bank."""
         counts = np.zeros((N_CHANNELS, len(first_rows)), np.int64)
-        for start in range(0, len(words), CHUNK_ITEMS):
-            chunk = words[start : start + CHUNK_ITEMS]
-            banks, _, sizes = clip_runs(offsets, start, start + len(chunk))
-            channel, bank = CHANNEL.read(chunk), np.arange(banks.start, banks.stop, dtype=np.uint32).repeat(sizes)
+        for start in range(offsets[0], offsets[-1], CHUNK_ITEMS):
+            chunk = words[start : min(start + CHUNK_ITEMS, offsets[-1])]
+            chosen, _, sizes = clip_runs(offsets, start, start + len(chunk))
+            channel, bank = CHANNEL.read(chunk), np.arange(chosen.start, chosen.stop, dtype=np.uint32).repeat(sizes)
             np.add.at(counts.ravel(), channel * len(first_rows) + bank, 1)
-            self._spectra.add(chunk, first_rows[banks].repeat(sizes) + channel)
+            self._spectra.add(chunk, first_rows[chosen].repeat(sizes) + channel)
         return counts
+
+    def _add_scalers(self, banks: Banks, counts: Array) -> Counted:
+        columns = dict(zip(schema.CHANNEL_COUNTS, counts, strict=True), part=np.full(counts.shape[1], self._part))
+        self._scalers.append(to_batch(schema.SCALERS, {**banks, **columns}))
+        if sum(map(len, self._scalers)) >= GROUP_ROWS:
+            yield self._release_scalers()
 
     def _release_scalers(self) -> tuple[str, pa.Table]:
         waiting, self._scalers = self._scalers, []

@@ -20,7 +20,7 @@ from evio2arrow.evio.tree import Tree
 from evio2arrow.findings import Findings
 
 # Hits wait, as the words that they are, so that each ROC's can be written together.
-MAX_WAITING_HITS, MAX_WAITING_BANKS = 8 << 20, 1 << 20
+MAX_WAITING_HITS, MAX_WAITING_BANKS = 8 << 20, 1 << 19
 
 Rows = Iterator[tuple[str, pa.RecordBatch | pa.Table]]
 

@@ -63,6 +63,7 @@ def test_counts_agree_with_the_words_across_parts_windows_and_chunks(monkeypatch
     monkeypatch.setattr("evio2arrow.evio.reader.WINDOW_BYTES", 3000)
     monkeypatch.setattr("evio2arrow.decode.counts.CHUNK_ITEMS", 37)
     monkeypatch.setattr("evio2arrow.decode.counts.GROUP_ROWS", 50)
+    monkeypatch.setattr("evio2arrow.decode.counts.BLOCK_BANKS", 7)
     generator = random.Random(1)
     frames = [build.random_streams(generator, 30)[max(4 - number // 5, 0) :] for number in range(60)]
     hits = [row for number, streams in enumerate(frames, 1) for row in build.true_rows(number, streams)]

@@ -69,8 +69,9 @@ def test_a_bank_that_is_all_fill_takes_nothing_from_its_neighbours():
 def test_the_place_is_right_in_a_frame_that_was_rebuilt():
     data, _, at = damaged_file(0, "zeros", 1000, 400)
     first_bank = data.index(build.to_bytes([41, 1 << 16]))
-    result = read(data[:first_bank] + bytes(8) + data[first_bank + 8 :])
-    assert [(row["byte_offset"], row["n_bytes"]) for row in result.findings] == [(first_bank, 168), (at, 400)]
+    result = read(data[:first_bank] + build.to_bytes([20]) + data[first_bank + 4 :])
+    skipped = [(row["byte_offset"], row["n_bytes"]) for row in result.findings if row["name"] == "skipped_bytes"]
+    assert skipped == [(first_bank, 168), (at, 400)]
     assert (result.frames[0]["errors"], result.frames[0]["n_hits"]) == (2, N_HITS - 100 + 40)
 
 
