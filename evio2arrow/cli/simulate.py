@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -46,7 +46,7 @@ def simulate(
     truth: Annotated[Path | None, Option(metavar="FOLDER", help="Save what the run truly holds, as Parquet.")] = None,
 ) -> None:
     """Write a simulated run, shaped like run 791."""
-    options = dict(locals(), dead=dead or [], hot=hot or [])
+    options: dict[str, Any] = dict(locals(), dead=dead or [], hot=hot or [])
     options |= {"flaws": options.pop("flaw") or [], "faults": options.pop("fault") or []}
     from evio2arrow.simulate import simulate_run
 

@@ -104,11 +104,12 @@ class Schedule:
 
 
 def _check_moment(fault: Fault, n_frames: int) -> None:
-    is_restart = fault.kind.endswith("restart")
-    if not is_restart <= fault.start < n_frames:
+    if fault.kind.endswith("restart") and (not fault.start or fault.stop is not None):
+        raise UsageError(f"A restart has one moment, after the run's start, such as {fault.kind}@100f.")
+    if not 0 <= fault.start < n_frames:
         raise UsageError(
             f"The fault {fault.kind} starts at frame {fault.start:,}, not within the run's {n_frames:,} frames. "
             "Move it, or make the run longer with --frames or --seconds."
         )
-    if fault.stop is not None and (is_restart or fault.stop <= fault.start):
+    if fault.stop is not None and fault.stop <= fault.start:
         raise UsageError(f"The fault {fault.kind} cannot last from frame {fault.start:,} to {fault.stop:,}.")

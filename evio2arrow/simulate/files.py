@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import chain, groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -54,16 +55,22 @@ def write_run(
         chunks = [chunk for chunk in chunks if chunk.start % chunk.step in stripes]
         wanted = [names[stripe] for stripe in stripes]
         names, unwanted = wanted, set(names) - set(wanted)
-    try:
+    with writing_in(folder):
         if taken := [path for name in names for path in (folder / name, folder / f"{name}.tmp") if path.exists()]:
             raise UsageError(f"{taken[0]} exists. Nothing was changed. Simulate into another folder.")
-        folder.mkdir(parents=True, exist_ok=True)
         with ThreadPoolExecutor(THREADS) as pool:
             encoded = chain.from_iterable(map_in_order(pool, layout.encode, chunks, THREADS))
             _write(folder, (piece for piece in layout.pieces(encoded) if piece.name not in unwanted), speed)
+    return [folder / name for name in names if (folder / name).exists()]  # an empty window gives no file
+
+
+@contextmanager
+def writing_in(folder: Path) -> Iterator[None]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
     except OSError as error:
         raise UsageError(f"{folder} cannot be written: {describe(error)}.") from None
-    return [folder / name for name in names if (folder / name).exists()]  # an empty window gives no file
 
 
 def _write(folder: Path, pieces: Iterable[Piece], speed: Speed | None) -> None:

@@ -49,7 +49,8 @@ class Detector:
         self.n_channels = N_CHANNELS * len(banks)
         # Runs of one detector have the same rates, delays and gains, whatever their seeds.
         random = np.random.default_rng(0)
-        self._rates = self._channel_rates(random, self.is_fadc & (is_cabled > 0))
+        is_cabled = self.is_fadc & (is_cabled > 0)
+        self._rates = self._channel_rates(random, is_cabled, scenario.hits_per_frame)
         self._energies = _energies(random, scenario.real_rates or scenario.real_charges)
         self._dcrb_pool = np.zeros(2, np.uint32) if self.is_fadc.all() else drift.make_pool(random, scenario.real_rates)
         self.delays_ns = np.random.default_rng(1).random(self.n_channels) * scenario.max_delay_ns
@@ -57,10 +58,10 @@ class Detector:
         self._faults = [(fault, self._channels_of(fault)) for fault in scenario.faults if fault.kind in faults.OF_RATES]
         self.showers = None
         if scenario.showers_per_frame:
-            self.showers = Showers(scenario, self.roc.repeat(N_CHANNELS), self._rates > 0, self.delays_ns)
+            is_live = self._channel_rates(random, is_cabled, total=1) > 0  # also where there is no noise
+            self.showers = Showers(scenario, self.roc.repeat(N_CHANNELS), is_live, self.delays_ns)
 
-    def _channel_rates(self, random: np.random.Generator, is_cabled: Array) -> Array:
-        total = self.scenario.hits_per_frame
+    def _channel_rates(self, random: np.random.Generator, is_cabled: Array, total: float) -> Array:
         by_bank = rates.even_rates(random, is_cabled, total)
         if self.scenario.real_rates:
             by_bank = rates.real_rates(self.roc, self.port, is_cabled) * total / RUN_791_HITS

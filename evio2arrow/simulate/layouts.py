@@ -199,7 +199,7 @@ class BuilderFile(Layout):
         """The late banks of a frame make an event of their own, after the next frame's first."""
         is_late = np.random.default_rng([self.scenario.seed, chunk.start, 2]).random(holds.shape) < LATE_SHARE
         halves = np.concatenate([holds & ~is_late, holds & is_late])
-        is_sent = halves.any(axis=1)
+        is_sent = halves.sum(axis=1) > 0
         is_sent[: len(holds)] |= ~holds.any(axis=1)
         order = np.argsort(np.concatenate([position, position + 1.5]))
         order = order[is_sent[order]]

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple, cast
 
 from evio2arrow.errors import UsageError
-from evio2arrow.simulate import truth as true
 from evio2arrow.simulate.faults import ADDRESSES, HOT_CHANNEL
 from evio2arrow.simulate.files import Speed, write_run
 from evio2arrow.simulate.scenario import (
@@ -22,8 +21,8 @@ from evio2arrow.simulate.scenario import (
     LayoutName,
     Scenario,
 )
-from evio2arrow.store.location import PathLike, describe
-from evio2arrow.store.outputs import replacing
+from evio2arrow.simulate.truth import save_truth
+from evio2arrow.store.location import PathLike
 
 MAX_PER_FRAME, MAX_COUNTER = 1_000_000, (1 << 31) - 1
 NUMBER = r"[0-9]{1,10}(?:\.[0-9]*)?|\.[0-9]+"
@@ -95,7 +94,7 @@ def simulate_run(
         raise UsageError("--speed needs --live.")
     paths = write_run(folder, scenario, speed=_speed(speed) if live else None)
     if truth is not None:
-        _save_truth(Path(truth), scenario)
+        save_truth(Path(truth), scenario)
     return Simulated(scenario, paths, sum(path.stat().st_size for path in paths))
 
 
@@ -171,21 +170,3 @@ def _speed(speed: str | float | None) -> Speed:
     if not match or not float(match[1]):
         raise UsageError(f"--speed is seconds of data per second, such as 0.5, or a rate such as 20MB/s; not {speed}.")
     return Speed(math.inf, 1e6 * float(match[1])) if match[2] else Speed(float(match[1]), math.inf)
-
-
-def _save_truth(folder: Path, scenario: Scenario) -> None:
-    import pyarrow.parquet as pq
-
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UsageError(f"{folder} cannot be written: {describe(error)}.") from None
-    tables = {
-        "hits": true.true_hits(scenario, epochs=True),
-        "slices": true.true_slices(scenario),
-        "showers": true.true_showers(scenario),
-        "calibration": true.true_calibration(scenario),
-    }
-    for name, table in tables.items():
-        with replacing(folder / f"{name}.parquet") as draft:
-            pq.write_table(table, draft)

@@ -36,7 +36,8 @@ class Showers:
         if unknown := set(rocs) - set(roc[is_live].tolist()):
             raise UsageError(f"The simulated detector has no fADC250 channels in ROC {min(unknown)} for showers.")
         if not 0 < scenario.shower_channels <= len(self._channels):
-            raise UsageError(f"A shower can have 1 to {len(self._channels)} channels, not {scenario.shower_channels}.")
+            size, n_channels = scenario.shower_channels, len(self._channels)
+            raise UsageError(f"A shower cannot have {size} channels: its crates have {n_channels} fADC250 channels.")
         n_frames = STRETCH_HITS / scenario.showers_per_frame / scenario.shower_channels
         self._stretch_frames = int(np.clip(n_frames, 1, MAX_STRETCH_FRAMES))
 

@@ -1,6 +1,7 @@
 """What the files truly hold. Frame numbers and timestamps are those of the built frames, where there are any."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -10,10 +11,11 @@ from evio2arrow.arrays import Array, to_arrow, to_batch
 from evio2arrow.decode.fadc250 import CHANNEL, CHARGE, SAMPLE_NS, TIME
 from evio2arrow.schema import N_CHANNELS, QUANTITY, column
 from evio2arrow.simulate.faults import Timeline
-from evio2arrow.simulate.files import layout_of
+from evio2arrow.simulate.files import layout_of, writing_in
 from evio2arrow.simulate.hits import Detector, hit_keys
 from evio2arrow.simulate.layouts import Layout
 from evio2arrow.simulate.scenario import Scenario
+from evio2arrow.store.outputs import replacing
 
 MOMENT = [
     column("epoch", QUANTITY, "restarts before the frame"),
@@ -39,12 +41,8 @@ CALIBRATION = pa.schema(
 
 def true_hits(scenario: Scenario, *, epochs: bool = False) -> pa.Table:
     """The fADC250 hits of the live slices, stripe by stripe. `epochs` adds `epoch` and `elapsed_frames`."""
-    layout, fields = layout_of(scenario), TIMED_HITS if epochs else schema.HITS
-    batches = []
-    for timeline in _timelines(layout):
-        recorded = layout.detector.record(timeline.elapsed)
-        batches.append(_live_hits(layout, timeline, recorded.bank, recorded.hit_words, fields, {}))
-    return pa.Table.from_batches(batches, fields)
+    fields = TIMED_HITS if epochs else schema.HITS
+    return pa.Table.from_batches(_hits(layout_of(scenario), fields), fields)
 
 
 def true_showers(scenario: Scenario) -> pa.Table:
@@ -57,12 +55,7 @@ def true_showers(scenario: Scenario) -> pa.Table:
 
 def true_slices(scenario: Scenario) -> pa.Table:
     """A row for each frame in which a stream is live."""
-    layout, batches = layout_of(scenario), []
-    for timeline in _timelines(layout):
-        position, stream = np.nonzero(timeline.is_live)
-        address = {"roc": layout.builder.roc[stream], "stream": layout.builder.stream[stream]}
-        batches.append(to_batch(SLICES, _moments(layout, timeline, position) | address))
-    return pa.Table.from_batches(batches, SLICES)
+    return pa.Table.from_batches(_slices(layout_of(scenario)), SLICES)
 
 
 def true_calibration(scenario: Scenario) -> pa.Table:
@@ -74,6 +67,37 @@ def true_calibration(scenario: Scenario) -> pa.Table:
     return pa.table(
         to_batch(CALIBRATION, address | {"t_offset_ns": detector.delays_ns[cell], "gain": detector.gains[cell]})
     )
+
+
+def save_truth(folder: Path, scenario: Scenario) -> None:
+    """The hits and slices stream, as they may not fit in memory."""
+    import pyarrow.parquet as pq
+
+    layout = layout_of(scenario)
+    tables = {
+        "hits": (TIMED_HITS, _hits(layout, TIMED_HITS)),
+        "slices": (SLICES, _slices(layout)),
+        "showers": ((showers := true_showers(scenario)).schema, showers.to_batches()),
+        "calibration": (CALIBRATION, true_calibration(scenario).to_batches()),
+    }
+    with writing_in(folder):
+        for name, (fields, batches) in tables.items():
+            with replacing(folder / f"{name}.parquet") as draft, pq.ParquetWriter(draft, fields) as writer:
+                for batch in batches:
+                    writer.write_batch(batch)
+
+
+def _hits(layout: Layout, fields: pa.Schema) -> Iterator[pa.RecordBatch]:
+    for timeline in _timelines(layout):
+        recorded = layout.detector.record(timeline.elapsed)
+        yield _live_hits(layout, timeline, recorded.bank, recorded.hit_words, fields, {})
+
+
+def _slices(layout: Layout) -> Iterator[pa.RecordBatch]:
+    for timeline in _timelines(layout):
+        position, stream = np.nonzero(timeline.is_live)
+        address = {"roc": layout.builder.roc[stream], "stream": layout.builder.stream[stream]}
+        yield to_batch(SLICES, _moments(layout, timeline, position) | address)
 
 
 def _timelines(layout: Layout) -> Iterator[Timeline]:
