@@ -106,7 +106,7 @@ class Detector:
         if self.showers:
             hits = self.showers.hits_in(elapsed)
             cell = np.append(cell, hits.position * self.n_channels + hits.channel)
-            sample, energy = np.append(sample, hits.sample), np.append(energy, hits.energy)
+            sample, energy = np.append(sample, hits.sample), np.append(energy, hits.energy.round())
         keys: Array = hit_keys(cell, sample) | self._charges(cell, energy)
         is_kept = np.ones(len(keys), bool)
         for factor, frames, channels in factors:
@@ -115,8 +115,8 @@ class Detector:
 
     def _charges(self, cell: Array, energy: Array) -> Array:
         if self.scenario.gain_spread:
-            energy = energy / self.gains[cell % self.n_channels]
-        charges: Array = np.minimum(energy.round(), CHARGE.max).astype(np.int64, copy=False)
+            energy = np.rint(energy / self.gains[cell % self.n_channels])
+        charges: Array = np.minimum(energy, CHARGE.max).astype(np.int64, copy=False)
         return charges
 
     def _noise(self, random: np.random.Generator, positions: Array, per_frame: Array) -> tuple[Array, Array]:
