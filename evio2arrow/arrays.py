@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
 
-BLOCK_WORDS = 32
+BLOCK_WORDS = 128
 CHUNK_ITEMS = 1 << 17  # temporaries of this many items stay in the cache
 
 

@@ -5,7 +5,7 @@ import os
 # Arrow's pool is mimalloc, which reads these when pyarrow is imported. A user's own settings come first.
 ARROW_POOL = {
     "MIMALLOC_ARENA_RESERVE": "128MiB",  # and not 1 GiB, which a batch system's limit on address space would count
-    "MIMALLOC_PURGE_DELAY": "30000",  # ms; giving freed pages back each second takes a tenth of a conversion's time
+    "MIMALLOC_PURGE_DELAY": "30000",  # ms; with the usual second, a conversion clears three times as many pages
 }
 LARGEST_REUSED_BYTES = 31 << 20  # glibc goes no higher
 

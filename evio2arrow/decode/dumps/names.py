@@ -14,7 +14,8 @@ from evio2arrow.decode.dumps import metadata
 MAX_LENGTH = 64
 _PARTITIONS = {"run", "file"}
 _WORK_FILES = {"lock", "draft"}  # stand beside the tables while an input is converted
-_VIEWS = {"inputs", "stretches", "timelines", "file_timelines", "gaps", "sequence_checks", "no_hits"}
+_VIEWS = {"inputs", "frame_stretches", "run_timelines", "file_timelines", "frame_gaps", "sequence_checks"}
+_VIEWS |= {"hits_once", "counted_spectra", "stored_frames", "no_hits", "no_scalers", "no_spectra"}
 _OUR_TABLES = {
     *schema.TABLES,
     *schema.COUNT_TABLES,
