@@ -28,7 +28,7 @@ def ordered_pairs(random: np.random.Generator, pool: Array, means: Array) -> tup
     """The same in order of time, with one pair per time and group. More are drawn, as some coincide."""
     drawn = random.poisson(-MOMENTS * np.log1p(-np.minimum(means / MOMENTS, 0.99))).ravel()
     end = len(drawn) * MOMENTS
-    edges = np.arange(0, end + 1, MOMENTS, np.min_scalar_type(end))  # narrow keys sort faster
+    edges = np.arange(0, end + 1, MOMENTS, dtype=np.min_scalar_type(end))  # narrow keys sort faster
     keys = distinct(edges[:-1].repeat(drawn) + random.integers(MOMENTS, size=drawn.sum(), dtype=np.uint16))
     words, moment = _take(random, pool, len(keys)), keys.astype(np.uint32) % MOMENTS
     words[::2] = dcrb.LOW_CHANNELS.read(words[::2]) | dcrb.GROUP.pack(moment % dcrb.N_GROUPS)
