@@ -9,7 +9,7 @@ import numpy as np
 
 from evio2arrow.arrays import Array, empty
 from evio2arrow.evio import words as w
-from evio2arrow.evio.headers import BYTE_ORDERS, FRAMING_BYTES, MAGIC_OFFSET, MAX_HEADER_BYTES, Header, parse_header
+from evio2arrow.evio.headers import FRAMING_BYTES, MAGIC, MAGIC_OFFSET, MAX_HEADER_BYTES, Header, parse_header
 
 ReadRange = Callable[[int, int], memoryview]
 
@@ -18,16 +18,30 @@ PEEK_BYTES = 1 << 12
 GROWTH_BYTES = 1 << 19
 
 
-def _needles() -> list[tuple[bytes, int, str]]:
-    """A fixed word of each thing that can be searched for, how far into the thing, and the byte order."""
-    needles = [(magic, MAGIC_OFFSET, order) for magic, order in BYTE_ORDERS.items()]
-    for tag in (w.FRAME_CLOCK, w.ROC_CLOCK):
-        clock = w.segment_header(tag, w.UINT32, w.CLOCK_WORDS)
-        needles += [(struct.pack(order + "I", clock), 16, order) for order in "<>"]
-    return needles
+def _needles() -> dict[int, tuple[int, str]]:
+    """A fixed word of each thing that is searched for, read as little-endian: how far in, and in which byte order."""
+    clocks = [w.segment_header(tag, w.UINT32, w.CLOCK_WORDS) for tag in (w.FRAME_CLOCK, w.ROC_CLOCK)]
+    depths = {MAGIC: MAGIC_OFFSET, **dict.fromkeys(clocks, 16)}
+    return {
+        int.from_bytes(struct.pack(order + "I", word), "little"): (depth, order)
+        for word, depth in depths.items()
+        for order in "<>"
+    }
 
 
 NEEDLES = _needles()
+
+
+def _find_needles(data: memoryview) -> Iterator[tuple[int, str]]:
+    """Where such things start. Each needle has a 1 in its second or third byte, and looking for that is quick."""
+    words = np.ndarray(max(len(data) - 3, 0), "<u4", data, strides=1)
+    ones = np.flatnonzero(np.frombuffer(data, np.uint8) == 1)
+    at = np.concatenate([ones - 1, ones - 2])
+    at = at[(at >= 0) & (at < len(words))]
+    at = at[(words[at] == np.array([*NEEDLES], np.uint32)[:, None]).any(axis=0)]
+    for position, word in zip(at.tolist(), words[at].tolist(), strict=True):
+        depth, order = NEEDLES[word]
+        yield position - depth, order
 
 
 class Landmark(NamedTuple):
@@ -44,7 +58,7 @@ class Window:
         self.size = size  # where the data seems to end; a scan may set it lower for a while
         self.data = read(start, min(stop, size))
         self.order = "<"
-        self._planned_end = self.end
+        self.end = self._planned_end = start + len(self.data)
         self._peeked = (0, b"")
         self._searched: tuple[int, list[tuple[int, str]]] = (-1, [])
 
@@ -54,10 +68,6 @@ class Window:
         window = cls(lambda start, stop: view[start:stop], len(data), 0, len(data))
         window.order = order
         return window
-
-    @property
-    def end(self) -> int:
-        return self.start + len(self.data)
 
     def reach(self, stop: int) -> None:
         if min(stop, self.file_size) > self.end:
@@ -69,6 +79,7 @@ class Window:
                 joined = empty(end - self.start, np.uint8).data
                 joined[: len(self.data)], joined[len(self.data) :] = self.data, self._read(self.end, end)
                 self.data = joined
+            self.end = end
 
     def view(self, start: int, stop: int) -> memoryview:
         self.reach(stop)
@@ -90,6 +101,8 @@ class Window:
 
     def unpack(self, at: int, n_words: int) -> tuple[int, ...]:
         """Words past the end of the file read as zeros."""
+        if at + 4 * n_words <= min(self.size, self.end):
+            return struct.unpack_from(f"{self.order}{n_words}I", self.data, at - self.start)
         return struct.unpack(f"{self.order}{n_words}I", self.peek(at, 4 * n_words).ljust(4 * n_words, b"\0"))
 
     def bank(self, at: int) -> tuple[int, int]:
@@ -154,12 +167,6 @@ class Window:
     def _candidates(self, chunk: int) -> list[tuple[int, str]]:
         if self._searched[0] != chunk:
             start, stop = max(chunk * SEARCH_BYTES, self.start), (chunk + 1) * SEARCH_BYTES
-            data = bytes(self.view(start, stop + MAX_HEADER_BYTES))
-            found = []
-            for needle, depth, order in NEEDLES:
-                at = data.find(needle, depth)
-                while 0 <= at < stop - start + depth:
-                    found.append((start + at - depth, order))
-                    at = data.find(needle, at + 1)
-            self._searched = chunk, sorted(found)
+            found = _find_needles(self.view(start, stop + MAX_HEADER_BYTES))
+            self._searched = chunk, sorted((start + at, order) for at, order in found if 0 <= at < stop - start)
         return self._searched[1]
