@@ -51,7 +51,8 @@ def _vote(tree: Tree, has_vote: Array) -> tuple[Array, Array, Array]:
     frame[doubted], timestamp[doubted] = rocs.frame[middle], rocs.timestamp[middle]
     n_votes = sum_by(tree.roc_frame[voters], _same_time(tree, frame, timestamp)[voters], n_frames)
     is_blank = (own.frame == 0) & (own.timestamp == 0)
-    wins = (2 * n_votes > n_voters) & ((n_votes > 1) | is_blank)
+    may_be_offset = (n_frames == 1) & (timestamp == own.timestamp)  # one frame cannot show that it is steady
+    wins = (2 * n_votes > n_voters) & (((n_votes > 1) & ~may_be_offset) | is_blank)
     return np.where(wins, frame, own.frame), np.where(wins, timestamp, own.timestamp), wins
 
 

@@ -30,7 +30,7 @@ def header_after_gap(window: Window, at: int) -> int | None:
 def first_whole_thing(window: Window) -> Landmark | None:
     """The first header or bank of a ROC's stream that starts inside a block. Zeros are no part of a block."""
     at = window.next_header(0, MAX_HEAD_BYTES)
-    if at is None or not (header := window.header_at(at)) or not any(window.peek(0, at)):
+    if at is None or not (header := window.header_at(at)) or (at > MAX_GAP_BYTES and not any(window.peek(0, at))):
         return None
     window.order = header.order
     return window.next_landmark(0, at + 1) if is_roc_block(window, at, header) else None

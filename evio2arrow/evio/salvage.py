@@ -246,6 +246,8 @@ class Salvage:
         while at != sure_end and not self._window.roc_at(at) and not self._window.event_starts_at(at, self._is_bare):
             end, header = self._window.bank(at)
             is_inside = at + 8 <= end <= (sure_end or self._limit)
+            if sure_end and (sure_end - at) % 4:  # read two bytes off, a length can look like a header
+                is_inside &= self._window.bank(end)[0] <= sure_end + 2
             if (
                 w.is_typical_payload(header)
                 and is_inside

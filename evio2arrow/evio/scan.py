@@ -93,7 +93,8 @@ class Scan:
     def _pass_gap(self, at: int) -> int | None:
         """What stands between a ROC's blocks. Receivers ignore the values of framing words, and so do we."""
         window = self._window
-        if (self._record and at < self._record.end) or not (self._events.is_bare or window.framing_at(at)):
+        is_between = self._events.is_bare and not (self._record and at < self._record.end)
+        if not (is_between or window.framing_at(at)):
             return None
         end = blocks.header_after_gap(window, at)
         is_last = window.file_size - at < blocks.MAX_GAP_BYTES + 32 and not window.roc_at(at)

@@ -14,8 +14,21 @@ from evio2arrow.store.location import Local
 MAX_STEP_BYTES = 4 << 20
 
 
-def find_copies(files: list[EvioInput]) -> dict[str, EvioInput]:
-    """The original of each copy, by the copy's address. Of equal files, the one with the best name is the original."""
+def find_copies(files: list[EvioInput], is_one_run: bool) -> dict[str, EvioInput]:
+    """The original of each copy, by the copy's address. Files whose names give two runs are never each other's."""
+    by_run = defaultdict(list)
+    for file in files:
+        by_run[None if is_one_run or names.suggests_copy(file.name) else names.run_in_name(file.name)].append(file)
+    unnamed = {file.location.address for file in by_run.pop(None, ())}
+    originals = {address: first for group in by_run.values() for address, first in _originals(group).items()}
+    if unnamed:
+        rest = _originals([file for file in files if file.location.address not in originals])
+        originals |= {address: first for address, first in rest.items() if unnamed & {address, first.location.address}}
+    return originals
+
+
+def _originals(files: list[EvioInput]) -> dict[str, EvioInput]:
+    """Of equal files, the one with the best name is the original."""
     originals: dict[str, EvioInput] = {}
     inodes: dict[str, EvioInput] = {}
     for file in sorted(files, key=_doubts):

@@ -139,7 +139,7 @@ class _Finder:
         return True
 
     def take_files(self) -> None:
-        originals, runs = find_copies(self._files), RunNumbers(self.inputs.remarks)
+        originals, runs = find_copies(self._files, self._run is not None), RunNumbers(self.inputs.remarks)
         for found in self._files:
             if original := originals.get(found.location.address):
                 what = "a copy of" if found.n_bytes == original.n_bytes else "a copy of the start of"

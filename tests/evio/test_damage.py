@@ -2,6 +2,8 @@
 
 import random
 import struct
+import zlib
+from contextlib import suppress
 
 import pytest
 
@@ -140,17 +142,18 @@ def test_a_wrong_length_above_the_payloads_costs_nothing(frame, level):
 
 
 @pytest.mark.parametrize(("frame", "roc", "place"), [(0, 0, 0), (2, 1, 1), (4, 2, 0), (2, 4, 2), (8, 4, 2)])
-def test_a_wrong_payload_length_loses_at_most_that_bank(frame, roc, place):
+def test_a_wrong_payload_length_loses_that_bank_unless_it_swallows_whole_ones(frame, roc, place):
     good, number = Sample(), 4 * frame + 4
     bank = good.children(good.children(good.frames[frame])[1 + roc])[1 + place]
     stream = good.streams[number][roc]
     port = list(stream.ports)[place]
     others = [row for row in good.hits if (row[0], *row[2:5]) != (number, stream.roc, stream.stream, port)]
+    later_ends = [good.end(each) for each in good.children(good.children(good.frames[frame])[1 + roc])[2 + place :]]
     for length in wrong_lengths(good, bank):
         sample = Sample()
         sample.set_word(bank, length)
         result = read(sample.data)
-        assert result.hits in (others, good.hits), length
+        assert result.hits == (good.hits if bank + 4 * length + 4 in later_ends else others), length
         named = [row for row in result.findings if row["name"] in ("skipped_bytes", "bad_length")]
         assert [(row["frame"], row["roc"], row["port"]) for row in named] == [(number, stream.roc, port)], length
         assert (named[0]["severity"] == "error") == bool(named[0]["n_bytes"])
@@ -254,18 +257,36 @@ def test_a_wrong_length_in_a_version_6_header_costs_no_frame(compression, word):
             assert read(build.file_header() + b"".join(damaged)).hits == sample.hits, (value, index)
 
 
+def n_bytes_unpacked(start, compression):
+    """What the start of a record's body gives. Of LZ4, that is its whole sequences: literals, offset and match."""
+    if compression != "lz4":
+        return len(zlib.decompressobj(31).decompress(start) if compression else start)
+    data, total = iter(start), 0
+
+    def length(nibble):
+        more = 255 if nibble == 15 else 0
+        while more == 255:
+            nibble += (more := next(data))
+        return nibble
+
+    with suppress(StopIteration):
+        for token in data:
+            n_literals = length(token >> 4)
+            for _ in range(n_literals + 2):
+                next(data)
+            total += n_literals + length(token & 15) + 4
+    return total
+
+
 @pytest.mark.parametrize("compression", [None, "lz4", "gzip"])
 def test_the_complete_frames_of_a_cut_record_are_kept(compression):
     sample = Sample()
     data = build.file_header() + build.record(sample.events, compression=compression)
-    n_frames = []
-    for size in range(60, len(data) - 40, 37):
-        result = read(data[:size])
-        n_frames.append(len(result.frames))
-        assert result.hits == sample.hits_of(range(4, 4 * n_frames[-1] + 4, 4))
+    ends = [4 * N_FRAMES + 4 * sum(map(len, sample.events[: index + 1])) for index in range(N_FRAMES)]
+    for size in range(116, len(data) - 40, 37):
+        n_bytes, result = n_bytes_unpacked(data[112:size], compression), read(data[:size])
+        assert result.hits == sample.hits_of(4 * index + 4 for index, end in enumerate(ends) if end <= n_bytes), size
         assert result.kinds - {("no_frames", "info")} == {("truncated_tail", "info")}, size
-    assert n_frames == sorted(n_frames)
-    assert n_frames[-1] == N_FRAMES - 1
 
 
 def test_a_record_that_unpacks_past_the_limit_is_skipped(monkeypatch):

@@ -124,6 +124,38 @@ def check_mangled(seed):
         assert result.n_lost_bytes <= len(data)
 
 
+def payloads_of(streams):
+    """For each payload bank of these frames in blocks of 3: where its ROC bank starts, its own bytes, and its hits."""
+    at = 0
+    for index, (number, crates) in enumerate(streams.items()):
+        at += 32 * (index % 3 == 0) + 4 * len(build.frame(number, []))
+        for stream in crates:
+            roc_start, at = at, at + 4 * len(build.roc_bank(stream, number, 0))
+            start = at - sum(8 + 4 * len(words) for words in stream.ports.values())
+            for port, words in stream.ports.items():
+                rows = build.true_rows(number, [stream._replace(ports={port: words})])
+                yield roc_start, at, start, (start := start + 8 + 4 * len(words)), rows
+
+
+@pytest.mark.parametrize("fill", [0, 0xFF])
+def test_a_hole_costs_the_banks_that_it_touches_and_the_rest_of_a_roc_bank_that_lost_its_head(fill):
+    for seed in range(150):
+        generator = random.Random(seed)
+        streams = {number: build.random_streams(generator, 20) for number in range(1, 8)}
+        data = bytearray(build.sro_bytes([build.frame(*pair) for pair in streams.items()]))
+        start = 4 * generator.randrange(len(data) // 8)
+        stop = start + 4 * generator.randrange(100, 250)
+        data[start:stop] = bytes([fill]) * (stop - start)
+        # A bank is sure only if the two words that follow it are whole, or it ends its ROC bank. A length is not needed.
+        kept = [
+            row
+            for roc_start, roc_end, _, end, rows in payloads_of(streams)
+            for row in rows
+            if roc_start + 4 >= stop or end + 8 * (end < roc_end) <= start
+        ]
+        assert read(data).hits == sorted(kept), seed
+
+
 @pytest.mark.parametrize("kind", ["zeros", "random"])
 def test_a_hole_invents_no_hit(kind):
     for seed in range(150):
