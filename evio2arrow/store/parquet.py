@@ -28,6 +28,7 @@ SETTINGS: dict[str, Any] = {
     "compression_level": 1,  # level 7 gains under 1% on hits
     "use_dictionary": DICTIONARY_COLUMNS,
     "write_statistics": ["frame", "roc"],  # they cost time, and only these let a reader skip row groups
+    "data_page_version": "1.0",  # version 2 leaves the structure of lists uncompressed
     "write_batch_size": PAGE_ROWS,
     "max_rows_per_page": PAGE_ROWS,
 }
@@ -35,6 +36,7 @@ SETTINGS: dict[str, Any] = {
 # With fewer rows to a frame, no column has long runs.
 MIN_FRAME_ROWS = 24
 SPARSE = {
+    "compression_level": 3,  # an eighth less for `scalers`, at no cost; level 7 gains little more
     "use_dictionary": [*DICTIONARY_COLUMNS, "stream", "port"],
     "column_encoding": dict.fromkeys(["frame", "part_event", "event_index", "byte_offset"], "DELTA_BINARY_PACKED"),
 }
