@@ -78,7 +78,8 @@ def long_frames(tree: Tree) -> dict[int, int]:
     """
     lengths = {}
     info = tree.roc_info
-    for roc, banks in _streams(tree, info.has_clock):
+    phase = info.timestamp - FADC_SPAN_TICKS * info.frame
+    for roc, banks in _streams(tree, info.has_clock) if (phase != phase[:1]).any() else ():
         n_frames, ticks = np.diff(info.frame[banks]), np.diff(info.timestamp[banks])
         steps = ticks[n_frames != 0] / n_frames[n_frames != 0]
         if np.count_nonzero(steps > FADC_SPAN_TICKS * (1 + JITTER)) > max(len(steps) // 2, 1):

@@ -6,7 +6,7 @@ compression      LZ4 and gzip
 packed           a compressed record, whole or damaged
 scan, events     record by record, and event by event, to what is `found`
 blocks           the records of one event each, and the gaps between them, that a ROC sends
-salvage          bank by bank through a damaged frame
+salvage, rebuild bank by bank through a damaged frame, to a well-formed one
 tree             frames to ROC banks to payload banks, a level at a time
 reader           all of these in turn, for one part of a file
 names, identify  what a file's name and first bytes say

@@ -125,7 +125,7 @@ class Events:
             return self.skipped(at, frame.end, "a frame has no readable number")
         self.met_damage |= bool(frame.faults)
         faults = [fault._replace(frame=frame.frame) for fault in frame.faults]
-        self._found.add_rebuilt(*frame.rebuild(), at, faults)
+        self._found.add_rebuilt(frame.rebuilt(), at, faults)
         return frame.end
 
     def _cut_inside(self, at: int, declared_end: int) -> int | None:

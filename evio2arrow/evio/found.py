@@ -11,6 +11,7 @@ import numpy as np
 from evio2arrow.arrays import Array, empty, offsets_of
 from evio2arrow.evio import words as w
 from evio2arrow.evio.headers import Header
+from evio2arrow.evio.rebuild import Rebuilt
 from evio2arrow.evio.window import Window
 from evio2arrow.findings import Finding, Findings
 
@@ -119,13 +120,11 @@ class Found:
         last.end = end
         self._number(starts)
 
-    def add_rebuilt(
-        self, words: Array, origins: list[tuple[int, int]], byte_offset: int, faults: list[Finding]
-    ) -> None:
-        self._origins[len(self._byte_offsets)] = origins
+    def add_rebuilt(self, event: Rebuilt, byte_offset: int, faults: list[Finding]) -> None:
+        self._origins[len(self._byte_offsets)] = event.origins
         n_errors = sum(fault.severity == "error" for fault in faults)
         self._faults[len(self._byte_offsets)] = n_errors, len(faults) - n_errors
-        self._stretches.append(_Stretch(words, starts=[0]))
+        self._stretches.append(_Stretch(event.words, starts=[0]))
         self._number([byte_offset])
         for fault in faults:
             self.report(fault)

@@ -1,16 +1,13 @@
-"""Rebuild a well-formed frame from a damaged one, bank by bank.
+"""What can be kept of a damaged frame or bare ROC bank, bank by bank.
 
 Lengths are followed for as long as they lead to the start of something, so the words inside an
 intact bank are never searched. A payload bank is kept only where both of its ends are sure.
 """
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
-
 import numpy as np
 
-from evio2arrow.arrays import Array
 from evio2arrow.evio import words as w
+from evio2arrow.evio.rebuild import Payload, Rebuilt, Roc, frame_head, rebuild
 from evio2arrow.evio.window import Window
 from evio2arrow.findings import Finding
 
@@ -18,20 +15,6 @@ MAX_FRAME_BYTES = 1 << 30
 MAX_INFO_BYTES = 1 << 18
 SLIPS = (0, 2, -2)  # a capture may gain or lose two bytes anywhere
 MAX_INNER_GAP_BYTES = 16 << 20  # how far past damage the rest of the same frame is looked for
-
-
-class Payload(NamedTuple):
-    start: int
-    end: int
-    port: int
-
-
-@dataclass
-class _Roc:
-    header: int
-    info: list[int] = field(default_factory=list)  # the whole stream info bank
-    modules: dict[int, int] = field(default_factory=dict)  # by port
-    payloads: list[Payload] = field(default_factory=list)
 
 
 class Salvage:
@@ -46,7 +29,7 @@ class Salvage:
         self._header = w.bank_header(w.FRAME, w.BANK_OF_BANKS)
         self._clock: tuple[int, ...] | None = None
         self._more_segments: list[int] = []
-        self._rocs: list[_Roc] = []
+        self._rocs: list[Roc] = []
         self.faults: list[Finding] = []
         self.n_skipped = 0
         self.declared_end: int | None = None
@@ -62,25 +45,9 @@ class Salvage:
     def frame(self) -> int | None:
         return self._clock[0] if self._clock else None
 
-    def rebuild(self) -> tuple[Array, list[tuple[int, int]]]:
-        """The event's words, and for each payload bank where it starts in them and where it did in the file."""
-        pieces: list[Array | list[int]] = []
-        if not self._is_bare:
-            segments = [w.segment_header(w.FRAME_CLOCK, w.UINT32, w.CLOCK_WORDS), *(self._clock or ())]
-            segments += self._more_segments
-            info = [len(segments) + 1, w.bank_header(w.FRAME_INFO, w.BANK_OF_SEGMENTS), *segments]
-            pieces.append([0, self._header, *info])
-        origins, n_words = [], sum(map(len, pieces))
-        for roc in self._rocs:
-            payloads = [self._window.words(bank.start, bank.end) for bank in roc.payloads]
-            pieces += [[1 + len(roc.info) + sum(map(len, payloads)), roc.header, *roc.info], *payloads]
-            n_words += 2 + len(roc.info)
-            for bank, payload in zip(roc.payloads, payloads, strict=True):
-                origins.append((n_words, bank.start))
-                n_words += len(payload)
-        words = np.concatenate([np.asarray(piece, np.uint32) for piece in pieces])
-        words[0] = len(words) - 1
-        return words, origins
+    def rebuilt(self) -> Rebuilt:
+        head = [] if self._is_bare else frame_head(self._header, self._clock or (), self._more_segments)
+        return rebuild(self._window, head, self._rocs)
 
     def _read_bare_roc(self) -> int:
         end, declared = self._read_roc(self._start), min(self._window.bank(self._start)[0], self._limit)
@@ -110,7 +77,7 @@ class Salvage:
             self._warn("bad_sib", at, "unreadable stream info; frame and timestamp come from the ROC banks")
         return end
 
-    def _info_end(self, at: int, clock_tag: int, other_tag: int, roc: _Roc | None = None) -> int | None:
+    def _info_end(self, at: int, clock_tag: int, other_tag: int, roc: Roc | None = None) -> int | None:
         """Where a stream info bank ends, by its segments or else by its length."""
         declared, _ = self._window.bank(at)
         end = at + 8
@@ -177,7 +144,7 @@ class Salvage:
 
     def _read_roc(self, start: int) -> int:
         declared, header = self._window.bank(start)
-        roc = _Roc(header)
+        roc = Roc(header)
         self._rocs.append(roc)
         at = self._read_roc_info(roc, start + 8, declared)
         if not self._take_whole(roc, at, declared):
@@ -189,12 +156,12 @@ class Salvage:
             return end
         return declared
 
-    def _read_roc_info(self, roc: _Roc, at: int, roc_end: int) -> int:
+    def _read_roc_info(self, roc: Roc, at: int, roc_end: int) -> int:
         declared, header = self._window.bank(at)
         if not w.is_roc_info(header):
             return at
         end = self._info_end(at, w.ROC_CLOCK, w.PAYLOAD_MAP, roc)
-        if end is None and at + 8 <= declared <= self._limit and self._take_whole(_Roc(0), declared, roc_end):
+        if end is None and at + 8 <= declared <= self._limit and self._take_whole(Roc(0), declared, roc_end):
             end = declared
         if end is None:
             return at
@@ -207,7 +174,7 @@ class Salvage:
         roc.modules.pop(0, None)
         return end
 
-    def _take_whole(self, roc: _Roc, at: int, end: int) -> bool:
+    def _take_whole(self, roc: Roc, at: int, end: int) -> bool:
         """Keep the payload banks if they fill the ROC bank exactly, whatever their ports."""
         payloads = []
         while at < end <= self._limit:
@@ -235,14 +202,14 @@ class Salvage:
         frames = (mark.at for mark in window.landmarks(start, end) if mark.kind == "frame")
         return any(window.bank(at)[0] > end and window.roc_at(window.bank(at + 8)[0]) for at in frames)
 
-    def _is_next_payload(self, roc: _Roc, at: int, seen: list[Payload]) -> bool:
+    def _is_next_payload(self, roc: Roc, at: int, seen: list[Payload]) -> bool:
         end, header = self._window.bank(at)
         port = w.TAG.read(header)
         is_mapped = w.is_typical_payload(header) and (port in roc.modules or not roc.modules)
         is_new = is_mapped and all(port != bank.port for bank in seen[-32:])
         return is_new and at + 8 <= end <= self._limit and self._follows_payload(end)
 
-    def _read_payloads(self, roc: _Roc, at: int, sure_end: int | None) -> int:
+    def _read_payloads(self, roc: Roc, at: int, sure_end: int | None) -> int:
         while at != sure_end and not self._window.roc_at(at) and not self._window.event_starts_at(at, self._is_bare):
             end, header = self._window.bank(at)
             is_inside = at + 8 <= end <= (sure_end or self._limit)
@@ -264,7 +231,7 @@ class Salvage:
             at = self._skip(at, found, "no payload bank could be read", roc, port)
         return at
 
-    def _next_payload(self, roc: _Roc, damaged: int, end: int) -> int:
+    def _next_payload(self, roc: Roc, damaged: int, end: int) -> int:
         """The next payload bank of this ROC bank, or else where its payloads end."""
         end = landmark.at if (landmark := self._window.next_landmark(damaged + 1, end)) else end
         step = 1 << 16
@@ -291,14 +258,14 @@ class Salvage:
                     roc.payloads.pop()
                     self._skip(last.start, last.end, "the damage after this bank begins in it", roc, last.port)
 
-    def _skip(self, start: int, end: int, why: str, roc: _Roc | None = None, port: int | None = None) -> int:
+    def _skip(self, start: int, end: int, why: str, roc: Roc | None = None, port: int | None = None) -> int:
         self.faults.append(Finding("skipped_bytes", "error", why, start, end - start, None, *_address(roc), port))
         self.n_skipped += end - start
         return end
 
-    def _warn(self, name: str, at: int, message: str, roc: _Roc | None = None) -> None:
+    def _warn(self, name: str, at: int, message: str, roc: Roc | None = None) -> None:
         self.faults.append(Finding(name, "warning", message, at, 0, None, *_address(roc)))
 
 
-def _address(roc: _Roc | None) -> tuple[int | None, int | None]:
+def _address(roc: Roc | None) -> tuple[int | None, int | None]:
     return (w.TAG.read(roc.header), w.STREAM_MASK.read(roc.header)) if roc else (None, None)

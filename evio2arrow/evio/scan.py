@@ -17,7 +17,7 @@ from evio2arrow.evio.window import Window
 from evio2arrow.findings import Finding
 
 OVERRUN_BYTES = 16 << 20  # how far past its end a part looks for a header to stop at
-WINDOW_BYTES = 24 << 20  # held at once; memory that is reused is several times as fast as fresh
+WINDOW_BYTES = 12 << 20  # held at once; twice as many are no faster, and half as many are slower
 FRAME_SEARCH_BYTES = 2 << 20
 MAX_HEADERS_TRIED = 8
 
@@ -65,10 +65,8 @@ class Scan:
                     limit = at
                 else:
                     window.order = header.order
-                    is_alone = max_records is None and header.n_events == 1
-                    at = (is_alone and self._take_records(at, header, min(pause, stop))) or self._open_record(
-                        at, header
-                    )
+                    following = self._take_records(at, header, min(pause, stop)) if max_records is None else None
+                    at = following or self._open_record(at, header)
         if at >= window.size or (at >= limit and window.header_at(at)):
             self._close_record(at)
         self.is_finished, self._record_is_damaged = at >= limit, self._events.met_damage
@@ -108,7 +106,7 @@ class Scan:
         return end
 
     def _take_records(self, at: int, header: Header, limit: int) -> int | None:
-        if header.kind != "record" or header.compression != "none" or header.has_dictionary:
+        if (header.kind, header.n_events, header.compression) != ("record", 1, "none") or header.has_dictionary:
             return None
         window = self._window
         starts, following = blocks.like_records(window, at, header, limit, self._distrusted)

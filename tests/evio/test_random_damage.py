@@ -48,6 +48,25 @@ def make_file(generator):
     return data, frames, order
 
 
+def make_capture(generator):
+    """Likewise for a ROC's own blocks: with framing words, without them, or with many banks to a block."""
+    order, layout = generator.choice("<>"), generator.choice(["framed", "bare", "many"])
+    data, slices, number = bytearray(), [], 0
+    for _ in range(generator.randint(3, 14)):
+        banks, truths = [], []
+        for _ in range(generator.randint(1, 4) if layout == "many" else 1):
+            number += 1
+            stream = generator.choice(build.random_streams(generator, generator.choice([2, 6, 30])))
+            banks.append(build.roc_bank(stream, number, number * 65536))
+            truths.append((number, sorted(build.true_rows(number, [stream]))))
+        block = build.block(banks, order)
+        data += (build.to_bytes([1, len(block)], order) if data and layout == "framed" else b"") + block
+        at = len(data) - len(block) + 32
+        for bank, truth in zip(banks, truths, strict=True):
+            slices.append((*truth, (at, at := at + 4 * len(bank))))
+    return data, slices, order
+
+
 def damage(generator, data, order):
     """Changes the data, and gives the stretches of the original that were touched."""
     touched = []
@@ -85,9 +104,9 @@ def tiny_parts(generator):
         yield
 
 
-def check_seed(seed):
+def check_seed(seed, make=make_file):
     generator = random.Random(seed)
-    data, frames, order = make_file(generator)
+    data, frames, order = make(generator)
     touched = damage(generator, data, order)
     untouched = [
         frame for frame in frames if all(stop <= frame[2][0] or start >= frame[2][1] for start, stop in touched)
@@ -108,10 +127,10 @@ def check_seed(seed):
     assert [row["byte_offset"] for row in in_parts.frames] == [row["byte_offset"] for row in result.frames]
 
 
-def check_mangled(seed):
+def check_mangled(seed, make=make_file):
     """Header words and pieces of the file, strewn about. All that can be asked is an orderly end."""
     generator = random.Random(seed)
-    data, _, order = make_file(generator)
+    data, _, order = make(generator)
     for _ in range(generator.choice([1, 3, 10, 50])):
         source, target = (generator.randrange(len(data)) & ~generator.choice([0, 3, 3, 3]) for _ in range(2))
         word = struct.pack(order + "I", generator.choice([*TELLING_WORDS, generator.randrange(64)]))
@@ -175,9 +194,15 @@ def test_rare_cases_that_fuzzing_has_found(seed):
     check_seed(seed)
 
 
-def test_mangled_files_end_in_an_orderly_way():
+@pytest.mark.parametrize("make", [make_file, make_capture])
+def test_mangled_files_end_in_an_orderly_way(make):
     for seed in range(150):
-        check_mangled(seed)
+        check_mangled(seed, make)
+
+
+def test_untouched_bare_banks_come_back_exactly():
+    for seed in range(150):
+        check_seed(seed, make_capture)
 
 
 @pytest.mark.parametrize("first_seed", range(0, 300, 50))
@@ -192,11 +217,12 @@ if __name__ == "__main__":
     while time.monotonic() < deadline:
         started = time.monotonic()
         try:
-            check_seed(seed)
-            check_mangled(seed)
+            for make in (make_file, make_capture):
+                check_seed(seed, make)
+                check_mangled(seed, make)
         except Exception as error:
             print(f"seed {seed}: {type(error).__name__}: {str(error)[:100]}", flush=True)
         if time.monotonic() - started > 5:
             print(f"seed {seed}: slow", flush=True)
         seed += 1
-    print(f"{2 * (seed - first):,} files from seed {first}")
+    print(f"{4 * (seed - first):,} files from seed {first}")
