@@ -58,7 +58,14 @@ def _random_bytes(words: Array, offsets: Array, flagged: Array) -> Stretches:
     is_random = (n_flags >= MIN_FLAGS) & (n_flags > MIN_FLAG_SHARE * sizes) & (charge >= MIN_MEAN_CHARGE * sizes)
     if n_flags[~is_random].sum() >= max(COMMON_FLAG_SHARE * len(words), MIN_COMMON_FLAGS):
         is_random &= n_flags >= MIN_FLAGS_IF_COMMON
-    return _widen(starts[is_random], (starts + sizes)[is_random], MARGIN_WORDS, MARGIN_WORDS, offsets)
+    starts, stops = starts[is_random], (starts + sizes)[is_random]
+    before, after = (_margin(words.take(at, mode="clip")) for at in (starts - MARGIN_WORDS - 1, stops + MARGIN_WORDS))
+    return _widen(starts, stops, before, after, offsets)
+
+
+def _margin(beyond: Array) -> Array:
+    """Twice the usual, where the word beyond that has a high charge too."""
+    return np.where(CHARGE.read(beyond) >= MIN_MEAN_CHARGE, 2 * MARGIN_WORDS, MARGIN_WORDS)
 
 
 def _groups(is_apart: Array, places: Array, offsets: Array) -> tuple[Array, Array]:
@@ -69,6 +76,6 @@ def _groups(is_apart: Array, places: Array, offsets: Array) -> tuple[Array, Arra
     return edges[:-1], edges[1:] - 1
 
 
-def _widen(starts: Array, stops: Array, before: Array | int, after: Array | int, offsets: Array) -> Stretches:
+def _widen(starts: Array, stops: Array, before: Array, after: Array, offsets: Array) -> Stretches:
     bank = offsets.searchsorted(starts, "right") - 1
     return np.maximum(starts - before, offsets[bank]), np.minimum(stops + after, offsets[bank + 1])
