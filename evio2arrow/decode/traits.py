@@ -80,7 +80,9 @@ def sample_traits(tree: Tree, traits: FileTraits) -> FileTraits:
 def offset_findings(counts: Counter[str]) -> Iterator[Finding]:
     """One for each ROC, from the counts of all parts. An offset of the clock says more than one of the counter."""
     seen = [Offset(*map(int, key.split()[1:])) for key, _ in counts.most_common() if key.startswith("offset ")]
-    by_roc = {offset.roc: offset for offset in sorted(seen[::-1], key=lambda offset: offset.ticks != 0)}
+    by_roc: dict[int, Offset] = {}
+    for offset in sorted(seen, key=lambda offset: not offset.ticks):
+        by_roc.setdefault(offset.roc, offset)
     for roc, frames, ticks in sorted(by_roc.values()):
         counter = f"its frame counter is {frames:+,} from the builder's"
         if ticks:

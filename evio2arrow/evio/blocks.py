@@ -11,15 +11,15 @@ from evio2arrow.evio import words as w
 from evio2arrow.evio.headers import FRAMING_BYTES, Header
 from evio2arrow.evio.window import Landmark, Window
 
-CONTROL_BLOCK_NUMBER = 0xFFFFFFFF
+ROC_CONTROL = (0xFFFFFFFF, 1200)  # the number of its block, and its time
 MAX_GAP_BYTES = 14  # the framing words and a packet's padding; too few to hold a hit and its time
 MAX_HEAD_BYTES = 1 << 20
 
 
 def is_roc_block(window: Window, at: int, header: Header) -> bool:
     """The window must be in the header's byte order."""
-    _, number = window.unpack(at, 2)
-    return header.version == 4 and (number == CONTROL_BLOCK_NUMBER or window.roc_at(at + header.header_bytes))
+    _, number, *_, time = window.unpack(at, 11)
+    return header.version == 4 and ((number, time) == ROC_CONTROL or window.roc_at(at + header.header_bytes))
 
 
 def header_after_gap(window: Window, at: int) -> int | None:

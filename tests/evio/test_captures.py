@@ -5,6 +5,7 @@ import struct
 
 import pytest
 
+from evio2arrow.errors import InputError
 from tests import build
 from tests.build import Stream, hit
 from tests.reading import read
@@ -61,6 +62,18 @@ def test_many_banks_to_a_block_with_control_events_and_a_second_connection(captu
     events = [PRESTART[8:], *capture.banks]
     result = read(build.sro_bytes(events, 4, capture.order) + build.sro_bytes(events[:3], 4, capture.order))
     assert (result.hits, result.findings) == (capture.hits([*range(N_BLOCKS), 0, 1]), [])
+
+
+def test_control_blocks_may_be_framed_and_slip_too(capture):
+    control = build.to_bytes(PRESTART, capture.order)
+    result = read(control + bytes(8) + control + bytes(10) + capture.data + bytes(8) + control)
+    assert (result.hits, result.kinds) == (capture.hits(), {("capture_slip", "warning")})
+
+
+def test_triggered_events_after_a_builders_control_block_are_no_damaged_banks():
+    control, event = [*PRESTART[:10], 1_700_000_000, 501, 0], build.bank(1, 0x10, 0, build.bank(7, 1, 0, [5]))
+    with pytest.raises(InputError, match="3 events and no streaming frames"):
+        read(build.to_bytes(control) + build.block([event, event]))
 
 
 def test_a_capture_may_start_at_any_byte(capture):

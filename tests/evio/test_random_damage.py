@@ -165,7 +165,7 @@ def test_a_hole_costs_the_banks_that_it_touches_and_the_rest_of_a_roc_bank_that_
         start = 4 * generator.randrange(len(data) // 8)
         stop = start + 4 * generator.randrange(100, 250)
         data[start:stop] = bytes([fill]) * (stop - start)
-        # A bank is sure only if the two words that follow it are whole, or it ends its ROC bank. A length is not needed.
+        # A bank is sure if the next two words are whole, or it ends its ROC bank. A ROC bank may lose its length.
         kept = [
             row
             for roc_start, roc_end, _, end, rows in payloads_of(streams)
