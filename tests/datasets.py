@@ -1,4 +1,4 @@
-"""Small inputs with known hits, and ways to look at a dataset that use none of the package's code."""
+"""Small inputs with known hits, ways to harm a dataset, and ways to look at one."""
 
 import random
 import signal
@@ -11,6 +11,8 @@ import polars as pl
 import pytest
 
 from evio2arrow.pipeline import evio_input
+from evio2arrow.store.catalog import Catalog
+from evio2arrow.store.location import locate
 from tests.build import frame, random_streams, rows_of, sro_bytes, true_rows, write
 
 NAME = "sro_000007.evio.00000"
@@ -106,3 +108,49 @@ class CountingThreads(ThreadPoolExecutor):
     def submit(self, work, *arguments):
         self.parts += [part.index for part in arguments if hasattr(part, "tables")]
         return super().submit(work, *arguments)
+
+
+def litter(root):
+    """What a Mac leaves on a foreign file system."""
+    for path in list(root.rglob("[!.]*")):
+        write(path.with_name(f"._{path.name}"), b"\0\5\26\7")
+        write(path.with_name(".DS_Store"), b"\0\0\0\1Bud1")
+
+
+# Runs a statement on copy N of a dataset, and is killed just before its Nth change of a name, until N is too large.
+KILL_AT_EACH_STEP = f"""
+import itertools, os, shutil, signal, sys
+import evio2arrow.api, evio2arrow.pipeline.convert, evio2arrow.pipeline.evio_input
+from evio2arrow.pipeline.merge import merge_datasets
+from evio2arrow.pipeline.remove import remove_inputs
+evio2arrow.pipeline.evio_input.MIN_PART_BYTES = {PART_BYTES}
+original, copies, statement = sys.argv[1:]
+def hook(event, arguments):
+    is_change = event in ("os.rename", "shutil.rmtree") or (event == "os.remove" and "change-" in str(arguments[0]))
+    if is_change and next(steps) == last:
+        os.kill(os.getpid(), 9)
+for last in itertools.count():
+    root = shutil.copytree(original, f"{{copies}}/{{last}}")
+    if not os.fork():
+        steps = itertools.count()
+        sys.addaudithook(hook)
+        exec(statement)
+        os._exit(0)
+    if (status := os.waitstatus_to_exitcode(os.wait()[1])) != -signal.SIGKILL:
+        sys.exit(status)
+"""
+
+
+def killed_at_each_step(original, statement):
+    """Copies of a dataset, as the statement left them. It knows each as `root`."""
+    copies = original.with_name("killed")
+    subprocess.run([sys.executable, "-c", KILL_AT_EACH_STEP, original, copies, statement], check=True, timeout=300)
+    roots = list(copies.iterdir())
+    assert len(roots) > 12
+    return roots
+
+
+def listed(root):
+    """The names of the inputs that readers are shown."""
+    catalog = Catalog(locate(root))
+    return [manifest.name for manifest in catalog.manifests(catalog.runs)]

@@ -1,10 +1,13 @@
-"""Conversion: plan, one pure task per part, commit.
+"""Conversion: plan, one pure task per part, commit. And the other ways in which a dataset changes.
 
-inputs                   paths and folders to inputs, each with its run
-part                     what an input must offer, and what is done with one part of it
+inputs, run_numbers      paths and folders to inputs, each with its run
+copies, held_copies      inputs that repeat another of the command; or one that the dataset holds
+part                     what an input must offer, and how its parts are read and joined
 evio_input, dump_input   an EVIO file; a series of frame dumps
 schedule                 parts through any executor, in order
+writing                  a part's files, and those of the whole input
 job, resume              one input, and what earlier attempts left of it
 convert, runner          many inputs
 raw                      the same rows, with nothing written
+merge, remove            inputs from other datasets; inputs taken out
 """

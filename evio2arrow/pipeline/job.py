@@ -7,39 +7,40 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Literal, NamedTuple
 
-import pyarrow as pa
-
 from evio2arrow import schema
 from evio2arrow.errors import DatasetError, Evio2ArrowError, InputError
 from evio2arrow.parallel.dask_executor import ClusterError
-from evio2arrow.pipeline.part import Input, Part, join_parts, manifest_of, write_part
+from evio2arrow.pipeline.evio_input import EvioInput
+from evio2arrow.pipeline.part import Input, Part, manifest_of
 from evio2arrow.pipeline.resume import Earlier
 from evio2arrow.pipeline.schedule import Task
-from evio2arrow.store.folder_staging import FolderStaging
+from evio2arrow.pipeline.writing import write_own_files, write_part
+from evio2arrow.store.changes import staging_for
+from evio2arrow.store.disk import Steps
 from evio2arrow.store.layout import PART_TABLES
-from evio2arrow.store.location import Local, Location, describe
-from evio2arrow.store.manifest import Manifest, Receipt, read_manifest
-from evio2arrow.store.object_staging import ObjectStaging
-from evio2arrow.store.staging import Staging
+from evio2arrow.store.location import Location, describe
+from evio2arrow.store.manifest import Manifest, Receipt, StoredFile, read_manifest
 
-GROUP_ROWS = 1 << 17  # of a small table
 RESUME = "Finished parts are kept; run the command again to go on."
 
 
 class Outcome(NamedTuple):
-    status: Literal["converted", "updated", "replaced", "already done"]
+    status: Literal["converted", "updated", "replaced", "already done", "merged", "copy"]
     manifest: Manifest
 
 
 class Job:
-    def __init__(self, source: Input, root: Location, dcrb: bool | None, overwrite: bool) -> None:
-        self.input, self.overwrite, self._dcrb = source, overwrite, dcrb
-        self.staging = (FolderStaging if isinstance(root, Local) else ObjectStaging)(root, source.run, source.name)
+    def __init__(
+        self, source: Input, root: Location, dcrb: bool | None, overwrite: bool, known: Manifest | None = None
+    ) -> None:
+        self.input, self.overwrite, self._dcrb, self._known = source, overwrite, dcrb, known
+        self.staging = staging_for(root, source.run, source.name)
         self.n_bytes = source.extent if source.kind == "evio" else source.n_bytes
         self._earlier = Earlier(source, self.staging)
         self._held: Manifest | None = None  # what the dataset has under this name
         self.parts: list[Part] = []
         self.receipts: list[Receipt] = []
+        self.own_files: list[StoredFile] = []  # if its only part has written them
         self.outcome: Outcome | None = None
         self.problem: str | None = None
 
@@ -55,20 +56,26 @@ class Job:
         self._held = held = read_manifest(self.staging.manifest_file)
         if held is None or self.overwrite:
             return False
+        if held == self._known:
+            self._earlier.trust(held)
         self._earlier.refuse_if_different(held, executor)
-        has_tables = held.tables & set(PART_TABLES) == self._tables
-        return held.extent == self.input.extent and has_tables and self._earlier.are_published(held.files)
+        groups = [*(part.files for part in held.parts), held.own_files]
+        return self._is_as_asked(held) and all(self._earlier.intact(groups, executor))
+
+    def _is_as_asked(self, held: Manifest) -> bool:
+        takes_long_frames = isinstance(self.input, EvioInput) and self.input.traits.allows_long_frames
+        lacks_hits = takes_long_frames and held.counts["long_frame_words"]
+        return held.extent == self.input.extent and held.tables & set(PART_TABLES) == self._tables and not lacks_hits
 
     def skip(self) -> None:
-        assert self._held is not None
-        self.outcome = Outcome("already done", self._held)
+        self.outcome = Outcome("already done", self._held) if self._held else None
 
-    def tasks(self, executor: Executor) -> list[Task[None]]:
-        updated = None if self.overwrite else self._held
+    def tasks(self, executor: Executor) -> list[Task[list[StoredFile]]]:
         self.parts = self.input.plan(self._tables)
-        kept = self._earlier.kept_parts(self.parts, updated, executor)
-        work = partial(_write, self.staging, os.uname().nodename)
-        return [Task(part, work, (kept[part.index], None) if part.index in kept else None) for part in self.parts]
+        is_only = len(self.parts) == 1
+        kept = {} if is_only else self._earlier.kept_parts(self.parts, None if self.overwrite else self._held, executor)
+        work = partial(write_part, self.staging, os.uname().nodename, is_only)
+        return [Task(part, work, (kept[part.index], []) if part.index in kept else None) for part in self.parts]
 
     def accept(self, receipt: Receipt) -> None:
         if receipt.index < len(self.parts) - 1:  # the commit secures the rest
@@ -79,30 +86,31 @@ class Job:
     def has_all_parts(self) -> bool:
         return len(self.receipts) == len(self.parts)
 
-    def end(self) -> None:
+    def end(self) -> Steps:
         if self.has_all_parts:
             with self.noting_problems():
-                self.outcome = Outcome(
-                    "converted" if not self._held else "replaced" if self.overwrite else "updated", self.commit()
-                )
+                yield from self.commit()
         self.release()
 
-    def commit(self) -> Manifest:
+    def commit(self) -> Steps:
+        manifest = manifest_of(self.input, self.receipts)
+        manifest.own_files = self.own_files or self._write_own_files()
+        yield from self.staging.commit(manifest, {file for receipt in self.receipts[:-1] for file in receipt.files})
+        self.outcome = Outcome("converted" if not self._held else "replaced" if self.overwrite else "updated", manifest)
+
+    def _write_own_files(self) -> list[StoredFile]:
         try:
-            conclusion, manifest = self.input.conclude(self.receipts), manifest_of(self.input, self.receipts)
+            conclusion = self.input.conclude(self.receipts)
         except InputError:  # it is nothing that we convert, so there is nothing to resume
             self.staging.release(discard=True)
             raise
         notes = ((receipt, self.staging.small_tables(receipt)) for receipt in self.receipts)
-        # A glob that matches nothing raises, so every table has at least a file with no rows.
-        empty = [(name, pa.Table.from_batches([], PART_TABLES[name])) for name in self._tables - manifest.tables]
-        manifest.own_files = self.staging.store("part-00000", _regrouped(join_parts(notes, conclusion), empty))
-        self.staging.commit(manifest)
-        return manifest
+        written = {file.table for receipt in self.receipts for file in receipt.files}
+        return write_own_files(self.staging, notes, conclusion, self._tables - written)
 
     def release(self) -> None:
         with suppress(OSError, DatasetError):  # what is left over is removed by the next conversion
-            self.staging.release(discard=self.outcome is not None)
+            self.staging.release(discard=self.outcome is not None or len(self.parts) == 1)
 
     @contextmanager
     def noting_problems(self) -> Iterator[None]:
@@ -122,23 +130,3 @@ class Job:
         if isinstance(error, OSError):
             return f"{self.input.location} could not be written to {self.staging.root}: {describe(error)}. {RESUME}"
         return str(error)
-
-
-def _write(staging: Staging, coordinator: str, part: Part) -> tuple[Receipt, None]:
-    """Waiting for the disk is left to the coordinator, which is idle, unless the data is on another machine."""
-    receipt = write_part(staging, part)
-    if os.uname().nodename != coordinator:
-        staging.secure(receipt.files)
-    return receipt, None
-
-
-def _regrouped(
-    pieces: Iterator[tuple[str, pa.Table]], last: list[tuple[str, pa.Table]]
-) -> Iterator[tuple[str, pa.Table]]:
-    """Joins the few rows of each part into row groups of a useful size."""
-    waiting: dict[str, pa.Table] = {}
-    for name, table in pieces:
-        waiting[name] = pa.concat_tables([waiting[name], table]) if name in waiting else table
-        if waiting[name].num_rows >= GROUP_ROWS:
-            yield name, waiting.pop(name)
-    yield from [*waiting.items(), *last]

@@ -1,4 +1,4 @@
-"""What an input must offer, and the task that turns one part of it into files."""
+"""What an input must offer, and how its parts are read and joined."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -10,17 +10,17 @@ import pyarrow as pa
 from evio2arrow import schema
 from evio2arrow.arrays import rows_to_batch, to_arrow, to_numpy
 from evio2arrow.decode.tables import Rows
-from evio2arrow.errors import DatasetError
 from evio2arrow.findings import Finding
+from evio2arrow.store.heads import head_digest
 from evio2arrow.store.location import Local, Location, printable
 from evio2arrow.store.manifest import Manifest, Receipt
-from evio2arrow.store.staging import SmallTables, Staging
+from evio2arrow.store.staging import SmallTables
 
 
 class Input(Protocol):
     """An EVIO file or a series of dumps. It travels to the workers, so it is small and can be pickled.
 
-    It may also have `notes`, a dict that goes into its manifest as JSON.
+    It may also have `notes`, a dict that goes into its manifest as JSON, and `head`, a raw file's first bytes.
     """
 
     kind: str
@@ -86,30 +86,25 @@ def new_receipt(part: Part) -> Receipt:
 
 def manifest_of(source: Input, receipts: list[Receipt]) -> Manifest:
     where = printable(source.location.address) if isinstance(source.location, Local) else str(source.location)
-    notes = getattr(source, "notes", {})
-    return Manifest(source.kind, source.run, source.name, where, source.n_bytes, source.extent, receipts, notes=notes)
+    manifest = Manifest(source.kind, source.run, source.name, where, source.n_bytes, source.extent, receipts)
+    manifest.notes, manifest.head = getattr(source, "notes", {}), head_digest(getattr(source, "head", b""))
+    return manifest
 
 
 def describe_damage(manifest: Manifest) -> str | None:
     """What a user must be told of an input even without asking."""
-    counts = manifest.counts
-    if n_places := counts["error_findings"]:
-        skipped = (
-            f"{counts['skipped_bytes']:,} bytes were skipped" if counts["skipped_bytes"] else "some data was skipped"
+    counts, name, remarks = manifest.counts, manifest.name, []
+    if n_places := counts["error_findings"] - counts["long_frame_findings"]:
+        skipped = f"{counts['skipped_bytes']:,} bytes were" if counts["skipped_bytes"] else "some data was"
+        remarks.append(f"{name} is damaged in {n_places:,} place(s): {skipped} skipped. `evio2arrow check` lists them.")
+    if n_words := counts["long_frame_words"]:
+        remarks.append(
+            f"{name} has frames longer than an fADC250's times can span (65,532 ns), so {n_words:,} words are "
+            "another board's and give no hits. To take them for hits, convert with --long-frames."
         )
-        return f"{manifest.name} is damaged in {n_places:,} place(s): {skipped}. `evio2arrow check` lists them."
-    if counts["non_fadc_words"] and not counts["hits"]:
-        return f"{manifest.name} gives no fADC250 hits: all its ports with data are mapped to other modules."
-    return None
-
-
-def write_part(staging: Staging, part: Part) -> Receipt:
-    if not staging.work.names():
-        raise DatasetError(f"A worker cannot see {staging.root}. All workers need the dataset under the same path.")
-    receipt, small = new_receipt(part), SmallTables()
-    receipt.files = staging.store(f"part-{part.index:05d}", read_part(part, receipt, small))
-    staging.save_notes(receipt, small)
-    return receipt
+    if not remarks and counts["non_fadc_words"] and not counts["hits"] and not counts["bare_banks"]:
+        return f"{name} gives no fADC250 hits: all its ports with data are mapped to other modules."
+    return " ".join(remarks) or None
 
 
 def join_parts(

@@ -9,9 +9,11 @@ from contextlib import contextmanager
 from evio2arrow.parallel.workers import Progress, executor_for
 from evio2arrow.pipeline.job import Job
 from evio2arrow.pipeline.schedule import Task, run_in_order
+from evio2arrow.store.manifest import StoredFile
+from evio2arrow.store.staging import BATCH_INPUTS, run_together
 
 # A commit mostly waits for the disk or the network. Several at once share that wait, and parts go on meanwhile.
-PARALLEL_COMMITS = 8
+PARALLEL_COMMITS = 4
 
 
 @contextmanager
@@ -50,9 +52,9 @@ class Runner:
             else:
                 self._put_off.append(job)
 
-    def _tasks(self, jobs: Iterable[Job], wait: bool) -> Iterator[Task[None]]:
+    def _tasks(self, jobs: Iterable[Job], wait: bool) -> Iterator[Task[list[StoredFile]]]:
         for job in jobs:
-            tasks: list[Task[None]] = []
+            tasks: list[Task[list[StoredFile]]] = []
             with job.noting_problems():
                 tasks = self._begin(job, wait)
             if not tasks:
@@ -62,8 +64,8 @@ class Runner:
                     self._in_flight.append(job)
                     yield task
 
-    def _begin(self, job: Job, wait: bool) -> list[Task[None]]:
-        if not job.is_done(self._executor) or job.staging.work.names():
+    def _begin(self, job: Job, wait: bool) -> list[Task[list[StoredFile]]]:
+        if not job.is_done(self._executor) or job.staging.work.entry():
             if not job.staging.acquire(wait=False):
                 if not wait:
                     self._put_off.append(job)
@@ -76,25 +78,32 @@ class Runner:
         self._total_bytes -= job.n_bytes
         return []
 
-    def _collect(self, tasks: Iterator[Task[None]]) -> None:
+    def _collect(self, tasks: Iterator[Task[list[StoredFile]]]) -> None:
         ending: deque[Future[None]] = deque()
         with executor_for(None, PARALLEL_COMMITS) as committers:
-            for job in self._returned_jobs(tasks):
-                ending.append(committers.submit(job.end))
-                if len(ending) > 2 * PARALLEL_COMMITS:
+            for batch in self._batches(tasks):
+                ending.append(committers.submit(run_together, batch[0].staging.root, [job.end() for job in batch]))
+                if len(ending) > PARALLEL_COMMITS:
                     ending.popleft().result()
             for future in ending:
                 future.result()
 
-    def _returned_jobs(self, tasks: Iterator[Task[None]]) -> Iterator[Job]:
-        """Each job once no more of its parts will come."""
+    def _batches(self, tasks: Iterator[Task[list[StoredFile]]]) -> Iterator[list[Job]]:
+        """Jobs of which no more parts will come. Small ones wait for others, but not while a large one runs."""
+        batch: list[Job] = []
         for part, future in run_in_order(self._executor, self._workers, tasks):
             job = self._in_flight.popleft()
             if not job.problem:
                 with job.noting_problems():
-                    job.accept(future.result()[0])
+                    receipt, job.own_files = future.result()
+                    job.accept(receipt)
             self._done_bytes += part.n_bytes
             if self._progress:
                 self._progress(self._done_bytes, self._total_bytes)
             if job.has_all_parts or (job.problem and job not in self._in_flight):
-                yield job
+                batch.append(job)
+            if batch and (len(batch) == BATCH_INPUTS or len(job.parts) > 1):
+                yield batch
+                batch = []
+        if batch:
+            yield batch

@@ -1,14 +1,17 @@
 """What a dataset holds. Manifests say so, never a glob, and are read only for the runs asked for."""
 
-import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from urllib.parse import unquote
 
+import pyarrow as pa
+
+from evio2arrow import schema
 from evio2arrow.errors import DatasetError, NotInDataError, UsageError
 from evio2arrow.findings import Finding
-from evio2arrow.store import layout
-from evio2arrow.store.location import Local, Location, printable
-from evio2arrow.store.manifest import Manifest, StoredFile, digest_of_file, read_manifest
+from evio2arrow.store import layout, parquet
+from evio2arrow.store.location import Location, printable
+from evio2arrow.store.manifest import Manifest, StoredFile, digest_of_file, new_digest, read_manifest
 
 
 def is_dataset(root: Location) -> bool:
@@ -19,36 +22,7 @@ def is_dataset(root: Location) -> bool:
     return entry is not None and entry.is_folder
 
 
-def dataset_around(place: Path) -> Local | None:
-    """The dataset that has this among its own folders and files, or below one of them."""
-    for inner in (place, *place.parents):
-        if inner.name and is_dataset(root := Local(inner.parent)) and _is_ours(root, inner.name):
-            return root
-    return None
-
-
-def _is_ours(root: Local, name: str) -> bool:
-    if name in (*layout.TABLES, layout.MANIFESTS, layout.WORK):
-        return True
-    runs = set(layout.list_runs(root, name)) & set(layout.list_runs(root))
-    return bool(runs) and any(name in manifest.tables for manifest in Catalog(root).manifests(runs))
-
-
-def refuse_foreign_output(root: Location) -> None:
-    """We write only into a new folder, an empty one or a dataset that we can read."""
-    _refuse_unfit(root)
-    if isinstance(root, Local) and (around := dataset_around(Path(os.path.realpath(root.address)))):
-        raise DatasetError(f"{root} is part of the dataset {around}. Nothing was changed. Choose another with -o.")
-    entry, names = root.entry(), {name for name in root.names() if not name.startswith(".")}
-    if (entry and not entry.is_folder) or (names - {layout.WORK, "lost+found"} and layout.MANIFESTS not in names):
-        raise DatasetError(
-            f"{root} exists and is not an evio2arrow dataset. Nothing was changed. Choose another with -o."
-        )
-    if layout.MANIFESTS in names:
-        Catalog(root)
-
-
-def _refuse_unfit(root: Location) -> None:
+def refuse_unfit(root: Location) -> None:
     if not root.holds_datasets:
         raise UsageError(f"{root}: a dataset can be in a folder or under s3:// only.")
     if (shown := printable(root.address)) != root.address:
@@ -57,14 +31,16 @@ def _refuse_unfit(root: Location) -> None:
 
 class Catalog:
     def __init__(self, root: Location) -> None:
-        _refuse_unfit(root)
+        refuse_unfit(root)
         if not is_dataset(root):
             why = (
                 "is not an evio2arrow dataset; make one with `evio2arrow convert`" if root.entry() else "does not exist"
             )
             raise DatasetError(f"{root} {why}.")
         self.root = root
-        self.runs = layout.list_runs(root)
+        runs, self._hidden = layout.list_runs(root), layout.list_hidden(root)
+        changing = {run for run, _ in self._hidden}
+        self.runs = [run for run in runs if run not in changing or self._names(run)]
         self._manifests: dict[int, list[Manifest]] = {}
         self.manifests(self.runs[-1:])  # refuses a newer format at once
 
@@ -73,13 +49,19 @@ class Catalog:
         if absent := set(runs) - set(self.runs):
             raise NotInDataError(f"{self.root} has no run {absent.pop()}. It has: {list_briefly(self.runs)}.")
         unread = [run for run in runs if run not in self._manifests]
-        self._manifests.update(zip(unread, self.root.each(self._read_run, unread), strict=True))
+        if unread:
+            read = self.root.each(self._read_run, unread)
+            self._hidden |= layout.list_hidden(self.root)  # a merge or a removal may have begun meanwhile
+            for run, manifests in zip(unread, read, strict=True):
+                self._manifests[run] = [manifest for manifest in manifests if manifest.key not in self._hidden]
         return [manifest for run in runs for manifest in self._manifests[run]]
 
     def _read_run(self, run: int) -> list[Manifest]:
-        folder = layout.manifest_folder(self.root, run)
-        files = [folder / name for name in sorted(folder.names()) if name.endswith(".json")]
-        return [manifest for manifest in folder.each(read_manifest, files) if manifest]
+        files = [layout.manifest_file(self.root, run, name) for name in self._names(run)]
+        return [manifest for manifest in self.root.each(read_manifest, files) if manifest]
+
+    def _names(self, run: int) -> list[str]:
+        return [name for name in layout.list_names(self.root, run) if (run, name) not in self._hidden]
 
     def folder(self, manifest: Manifest, table: str) -> Location:
         return self.root / layout.partition(table, manifest.run, manifest.name)
@@ -102,7 +84,7 @@ class Catalog:
             message = f"{place} has {entry.size:,} bytes and was written with {file.n_bytes:,}"
             return Finding("altered_file", "error", f"{message}; convert the input again")
         if read_it and digest_of_file(place) != file.digest:
-            return Finding("altered_file", "error", f"{place} has changed; convert the input with --overwrite")
+            return Finding("altered_file", "error", f"{place} has changed; convert the input again")
         return None
 
     def unlisted(self, manifest: Manifest) -> Iterator[Finding]:
@@ -111,12 +93,47 @@ class Catalog:
                 self.folder(manifest, table),
                 {file.name for file in manifest.files if file.table == table},
             )
-            for name in sorted(name for name in set(folder.names()) - listed if name.endswith(".parquet")):
+            for name in sorted(name for name in set(layout.names_in(folder)) - listed if name.endswith(".parquet")):
                 yield Finding(
                     "unlisted_file",
                     "warning",
                     f"{folder / name} is in no manifest, but a plain glob reads it",
                 )
+
+    def orphans(self, run: int | None) -> Iterator[tuple[int, str, Finding]]:
+        """Inputs, of one run or of all, that have Parquet files and no manifest, and on which nobody is at work."""
+        root, tables = self.root, sorted(layout.TABLES)
+        runs = root.each(lambda table: layout.list_runs(root, table) if run is None else [run], tables)
+        folders = [(table, number) for table, numbers in zip(tables, runs, strict=True) for number in numbers]
+        stored: dict[tuple[int, str], list[str]] = defaultdict(list)
+        for (table, number), names in zip(folders, root.each(self._partitions, folders), strict=True):
+            for name in names:
+                stored[number, name].append(table)
+        known = set(layout.list_unfinished(root))  # in this order, a commit under way is seen in one or the other
+        known.update(
+            (number, name) for number in {key[0] for key in stored} for name in layout.list_names(root, number)
+        )
+        for key in sorted(set(stored) - known):
+            places = (root / layout.partition(table, *key) for table in stored[key])
+            if place := next((place for place in places if any(map(layout.PART_NAME.fullmatch, place.names()))), None):
+                message = f"{place} holds files, and their manifest is gone; convert the input again, or remove it"
+                yield *key, Finding("lost_manifest", "error", message)
+
+    def _partitions(self, folder: tuple[str, int]) -> list[str]:
+        names = (self.root / f"{folder[0]}/run={folder[1]}").names()
+        return [unquote(name.removeprefix("file=")) for name in names if name.startswith("file=")]
+
+
+def read_small_tables(root: Location, manifest: Manifest) -> dict[str, pa.Table]:
+    """None of them, if one is not as it was written."""
+    tables = {}
+    for file in manifest.own_files:
+        if file.table in schema.SMALL_TABLES:
+            place = root / layout.partition(file.table, *manifest.key) / file.name
+            if place.entry() is None or new_digest(data := place.read()).hexdigest() != file.digest:
+                return {}
+            tables[file.table] = parquet.decode(data)
+    return tables
 
 
 def list_briefly(items: Sequence[object], most: int = 20) -> str:

@@ -1,49 +1,69 @@
 """What a local commit rests on: locks that die with their holder, and writes that survive a power cut."""
 
+# A commit names a hundred paths, and a Path takes longer to make than a rename.
+# ruff: noqa: PTH105, PTH112, PTH120
+
+import ctypes
 import errno
 import fcntl
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Generator, Iterable
 from pathlib import Path
+from typing import TypeAlias
 
 from evio2arrow.errors import DatasetError
 
+# Work that stops wherever files or folders must be on the disk before it goes on, and names them.
+Steps: TypeAlias = Generator[Collection[str], None, None]
+
 LOCK_ATTEMPTS = 1000
+# Syncing a whole file system also waits for all others who write to it, so it pays only in place of many syncs.
+MANY_SYNCS = 100
+_syncfs = getattr(ctypes.CDLL(None, use_errno=True), "syncfs", None)  # Linux only
 
 
-def sync(path: Path) -> None:
-    """Make a file's content, or a folder's list of names, survive a power cut."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def sync(paths: Collection[str]) -> None:
+    """Make the content of files, and the names in folders, survive a power cut. All are on one file system."""
+    at_once = _syncfs if len(paths) >= MANY_SYNCS else None
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            if at_once and at_once(descriptor) == 0:
+                return
+            at_once = None  # one by one, an error names its file
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
-def make_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        make_folder(folder.parent)
-        folder.mkdir(exist_ok=True)
-        sync(folder.parent)
+def make_folder(folder: str) -> set[str]:
+    """Returns the folders to sync."""
+    if os.path.isdir(folder):
+        return set()
+    changed = make_folder(parent := os.path.dirname(folder))
+    Path(folder).mkdir(exist_ok=True)
+    return changed | {parent}
 
 
-def move(pairs: Iterable[tuple[Path, Path]]) -> None:
+def move(pairs: Iterable[tuple[str, str]]) -> Steps:
     """The renames follow one another closely, as all waiting for the disk comes before and after."""
     pairs = list(pairs)
-    folders = {target.parent for _, target in pairs}
-    for folder in folders:
-        make_folder(folder)
+    folders = {os.path.dirname(target) for _, target in pairs}
+    yield set().union(*map(make_folder, folders))
     for source, target in pairs:
-        source.replace(target)
-    for folder in folders:
-        sync(folder)
+        try:
+            os.replace(source, target)
+        except FileNotFoundError:  # a removal may have found the folder empty
+            sync(make_folder(os.path.dirname(target)))
+            os.replace(source, target)
+    yield folders
 
 
 def lock(file: Path, wait: bool) -> int | None:
-    """The descriptor that holds the lock. A holder may delete the file and its folder; we then start again."""
+    """The descriptor that holds the lock. If a dataset that is still empty is removed meanwhile, we start again."""
     for _ in range(LOCK_ATTEMPTS):
         try:
-            file.parent.mkdir(parents=True, exist_ok=True)
+            sync(make_folder(str(file.parent)))
             return _lock_existing(file, wait)
         except (FileNotFoundError, FileExistsError) as error:
             last_error = error
@@ -57,7 +77,7 @@ def unlock(descriptor: int) -> None:
 
 
 def _lock_existing(file: Path, wait: bool) -> int | None:
-    with file.open("ab") as opened:
+    with file.open("ab", buffering=0) as opened:
         try:
             fcntl.flock(opened, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         except BlockingIOError:

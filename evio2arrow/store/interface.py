@@ -1,7 +1,7 @@
 """The few things that we do with a path or a URL."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -48,6 +48,11 @@ class Location(ABC):
     @abstractmethod
     def read(self, start: int = 0, stop: int | None = None) -> memoryview: ...
 
+    def chunks(self) -> Iterator[memoryview]:
+        size = entry.size if (entry := self.entry()) else 0
+        for start in range(0, size, self.read_bytes):
+            yield self.read(start, min(start + self.read_bytes, size))
+
     @abstractmethod
     def write(self, data: bytes | memoryview) -> None:
         """The file appears whole or not at all."""
@@ -55,6 +60,10 @@ class Location(ABC):
     @abstractmethod
     def take(self, written: Path) -> None:
         """Likewise, from a local file that is no longer needed."""
+
+    @abstractmethod
+    def copy_from(self, source: "Location") -> None:
+        """Likewise, from a file that never changes, so that a link will do."""
 
     @abstractmethod
     def remove(self) -> None:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
@@ -78,6 +79,16 @@ class Local(Location):
     def take(self, written: Path) -> None:
         self.path.parent.mkdir(exist_ok=True)
         written.replace(self.path)
+
+    def copy_from(self, source: Location) -> None:
+        self.path.parent.mkdir(exist_ok=True)
+        with drafts.replacing(self.path) as draft:
+            with suppress(OSError):  # it is on another file system, or on one with no links
+                if isinstance(source, Local):
+                    return draft.hardlink_to(source.path.resolve())
+            with draft.open("wb") as file:
+                file.writelines(source.chunks())
+        return None
 
     def remove(self) -> None:
         if self.path.is_dir():

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import xxhash
@@ -16,9 +16,8 @@ new_digest = xxhash.xxh3_64
 
 def digest_of_file(file: Location) -> str:
     digest = new_digest()
-    size = entry.size if (entry := file.entry()) else 0
-    for start in range(0, size, file.read_bytes):
-        digest.update(file.read(start, min(start + file.read_bytes, size)))
+    for chunk in file.chunks():
+        digest.update(chunk)
     return digest.hexdigest()
 
 
@@ -67,6 +66,11 @@ class Manifest:
     own_files: list[StoredFile] = field(default_factory=list)  # those of no one part
     format_version: int = FORMAT_VERSION
     notes: dict[str, Any] = field(default_factory=dict)  # how the input was made, such as a skim's selection
+    head: str = ""  # the digest of an EVIO file's first bytes
+
+    @property
+    def key(self) -> tuple[int, str]:
+        return self.run, self.name
 
     @property
     def files(self) -> list[StoredFile]:
@@ -81,7 +85,14 @@ class Manifest:
         return total_counts(self.parts)
 
     def to_json(self) -> bytes:
-        return json.dumps(asdict(self)).encode()
+        fields = vars(self) | {"parts": [vars(part) for part in self.parts]}
+        if self.format_version == 1:
+            return json.dumps({name: value for name, value in fields.items() if name not in ("notes", "head")}).encode()
+        return json.dumps(fields | {"checksum": _checksum(fields)}).encode()
+
+
+def _checksum(fields: dict[str, Any]) -> str:
+    return new_digest(json.dumps(fields).encode()).hexdigest()
 
 
 def total_counts(receipts: list[Receipt]) -> Counter[str]:
@@ -99,10 +110,13 @@ def read_manifest(file: Location) -> Manifest | None:
                 f"{file} has format version {version}, and this evio2arrow reads up to version "
                 f"{FORMAT_VERSION}. Upgrade evio2arrow."
             )
+        checksum = fields.pop("checksum", None)
+        if checksum != (None if version == 1 else _checksum(fields)):
+            raise ValueError("its checksum is wrong")
         fields["parts"] = [Receipt.from_dict(part) for part in fields["parts"]]
         fields["own_files"] = [StoredFile(*stored) for stored in fields["own_files"]]
         return Manifest(**fields)
     except FileNotFoundError:
         return None
     except (ValueError, KeyError, TypeError) as error:
-        raise DatasetError(f"{file} is damaged ({error!r}). Delete it and convert that input again.") from None
+        raise DatasetError(f"{file} is damaged ({error}). Delete it and convert that input again.") from None

@@ -10,7 +10,7 @@ from evio2arrow.dumps.names import parse_name
 from evio2arrow.errors import UsageError
 from evio2arrow.evio.identify import HEAD_BYTES, has_magic
 from evio2arrow.evio.names import is_evio_name
-from evio2arrow.store.catalog import dataset_around
+from evio2arrow.store.destination import dataset_around
 from evio2arrow.store.location import Local, PathLike, describe, printable
 
 

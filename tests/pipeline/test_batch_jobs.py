@@ -36,7 +36,7 @@ def test_many_conversions_of_the_same_inputs_in_any_order_give_each_row_once(tmp
 
 
 def test_a_job_does_its_other_inputs_first_and_says_that_it_waits(tmp_path):
-    (held, hits), (free, _) = write_stripe(tmp_path), write_stripe(tmp_path, name="sro_000008.evio.00000")
+    (held, hits), (free, _) = write_stripe(tmp_path), write_stripe(tmp_path, seed=1, name="sro_000008.evio.00000")
     other = FolderStaging(Local(tmp_path / "out"), 7, NAME)
     assert other.acquire(wait=False)
     job = start("convert", held, free, "-o", tmp_path / "out")

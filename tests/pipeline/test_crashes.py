@@ -3,8 +3,6 @@
 import os
 import shutil
 import signal
-import subprocess
-import sys
 
 import pytest
 
@@ -12,12 +10,12 @@ import evio2arrow
 from tests.build import rows_of, write
 from tests.datasets import (
     NAME,
-    PART_BYTES,
     TABLES,
     CountingThreads,
     finish,
     globbed,
     globbed_hits,
+    killed_at_each_step,
     signal_after_parts,
     snapshot,
     start,
@@ -27,24 +25,6 @@ from tests.datasets import (
 from tests.datasets import small_parts as small_parts
 
 pytestmark = [pytest.mark.usefixtures("small_parts"), pytest.mark.filterwarnings("ignore::UserWarning")]
-
-# Converts into copy N of a dataset, and is killed just before its Nth change of a name, until N is too large.
-KILL_AT_EACH_STEP = f"""
-import itertools, os, shutil, signal, sys
-import evio2arrow.api, evio2arrow.pipeline.convert, evio2arrow.pipeline.evio_input
-evio2arrow.pipeline.evio_input.MIN_PART_BYTES = {PART_BYTES}
-file, original, copies, overwrite = sys.argv[1:]
-for last in itertools.count():
-    shutil.copytree(original, f"{{copies}}/{{last}}")
-    if not os.fork():
-        steps = itertools.count()
-        changes = ("os.rename", "os.link", "shutil.rmtree")
-        sys.addaudithook(lambda event, _: event in changes and next(steps) == last and os.kill(os.getpid(), 9))
-        evio2arrow.convert(file, f"{{copies}}/{{last}}", overwrite=overwrite == "True", workers=1)
-        os._exit(0)
-    if (status := os.waitstatus_to_exitcode(os.wait()[1])) != -signal.SIGKILL:
-        sys.exit(status)
-"""
 
 
 @pytest.mark.parametrize("case", ["new", "grown", "overwritten"])
@@ -59,11 +39,8 @@ def test_sigkill_at_any_step_loses_nothing(tmp_path, case):
     file, hits = write_stripe(tmp_path, 24 if case == "grown" else 15)
     evio2arrow.convert(file, tmp_path / "fresh")
     new = tables_of(tmp_path / "fresh")
-    command = [sys.executable, "-c", KILL_AT_EACH_STEP, file, original, tmp_path / "killed", str(overwrite)]
-    subprocess.run(command, check=True, timeout=300)
-
-    roots = list((tmp_path / "killed").iterdir())
-    assert len(roots) > 12
+    statement = f"evio2arrow.convert({str(file)!r}, root, overwrite={overwrite}, dcrb=False, workers=1)"
+    roots = killed_at_each_step(original, statement)
     for root in roots:
         seen = {table: rows.rows() for table in TABLES if (rows := globbed(root, table)) is not None}
         assert all(rows in (old.get(table), new[table]) for table, rows in seen.items())
@@ -71,7 +48,7 @@ def test_sigkill_at_any_step_loses_nothing(tmp_path, case):
             assert seen in (old, new)
         else:
             assert list(root.glob("_work/*"))
-        evio2arrow.convert(file, root, overwrite=overwrite)
+        evio2arrow.convert(file, root, overwrite=overwrite, dcrb=False)
         assert (tables_of(root), globbed(root, "dcrb_hits"), list(root.glob("_work/*"))) == (new, None, [])
         assert case == "new" or (root / own).read_bytes() == b"mine"
     assert globbed_hits(roots[0]) == hits
@@ -108,7 +85,11 @@ def test_a_read_only_dataset_is_named_and_still_answers(tmp_path):
     if os.geteuid() == 0 and not shutil.which("setpriv"):
         pytest.skip("root may write anywhere")
     launcher = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
-    root, (done, _), (new, _) = tmp_path / "out", write_stripe(tmp_path), write_stripe(tmp_path, name="x_8.evio")
+    root, (done, _), (new, _) = (
+        tmp_path / "out",
+        write_stripe(tmp_path),
+        write_stripe(tmp_path, seed=1, name="x_8.evio"),
+    )
     evio2arrow.convert(done, root)
     before, folders = snapshot(root), [root, *root.glob("*")]
     for folder in folders:
@@ -123,7 +104,7 @@ def test_a_read_only_dataset_is_named_and_still_answers(tmp_path):
 
 
 def test_an_input_that_vanishes_midway_does_not_stop_the_others(tmp_path):
-    (lost, _), (kept, hits) = write_stripe(tmp_path, 300), write_stripe(tmp_path, name="sro_000007.evio.00001")
+    (lost, _), (kept, hits) = write_stripe(tmp_path, 300), write_stripe(tmp_path, seed=1, name="sro_000007.evio.00001")
 
     class Deleting(CountingThreads):
         def submit(self, work, *arguments):

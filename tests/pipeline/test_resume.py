@@ -128,7 +128,7 @@ def test_a_waiting_part_is_not_kept_if_its_last_record_has_changed_beyond_its_en
 def test_a_waiting_part_that_a_power_cut_emptied_is_converted_again(tmp_path, monkeypatch):
     file, hits = write_stripe(tmp_path)
     stop_before_the_commit(monkeypatch, file, tmp_path / "out")
-    for lost in (*tmp_path.glob("out/_work/**/part-00001.parquet"), *tmp_path.glob("out/_work/*/3.notes")):
+    for lost in (*tmp_path.glob("out/_work/**/part-00001-*.parquet"), *tmp_path.glob("out/_work/*/3.notes")):
         lost.write_bytes(bytes(lost.stat().st_size))
     assert converted_parts(file, tmp_path / "out") == [1, 3]
     assert globbed_hits(tmp_path / "out") == hits

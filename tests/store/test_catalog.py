@@ -2,13 +2,28 @@
 
 import json
 import re
+import shutil
 
 import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import evio2arrow
+from evio2arrow.store.catalog import Catalog
+from evio2arrow.store.location import Local
 from tests.build import rows_of, write
-from tests.datasets import NAME, CountingThreads, globbed_hits, snapshot, write_stripe
+from tests.datasets import (
+    NAME,
+    CountingThreads,
+    finish,
+    globbed_hits,
+    litter,
+    signal_after_parts,
+    snapshot,
+    start,
+    write_stripe,
+)
 from tests.datasets import small_parts as small_parts
 
 pytestmark = pytest.mark.usefixtures("small_parts")
@@ -31,7 +46,7 @@ def test_check_names_a_harmed_file_and_converting_again_mends_it(tmp_path, cli, 
     (error,) = [row for row in json.loads(result.stdout)["findings"] if row["severity"] == "error"]
     assert (result.exit_code, error["name"], error["file"]) == (1, finding, NAME)
     assert str(harmed.relative_to(tmp_path)) in error["message"]
-    assert evio2arrow.convert(file, "out", overwrite="--overwrite" in error["message"]).check().ok
+    assert evio2arrow.convert(file, "out").check().ok
     assert globbed_hits(tmp_path / "out") == hits
 
 
@@ -39,9 +54,9 @@ def test_queries_refuse_a_file_that_is_gone_and_only_its_part_is_converted_again
     file, hits = write_stripe(tmp_path)
     data = evio2arrow.convert(file, tmp_path / "out")
     data.stats()
-    next(tmp_path.glob("out/hits/*/*/part-00002.parquet")).unlink()
+    next(tmp_path.glob("out/hits/*/*/part-00002-*.parquet")).unlink()
     for ask in (lambda: data.hits, data.stats, data.connect, lambda: data.sql("FROM occupancy()")):
-        with pytest.raises(evio2arrow.Evio2ArrowError, match=r"part-00002\.parquet is listed in the manifest"):
+        with pytest.raises(evio2arrow.Evio2ArrowError, match=r"part-00002-\w+\.parquet is listed in the manifest"):
             ask()
     with CountingThreads() as threads:
         assert rows_of(evio2arrow.convert(file, tmp_path / "out", executor=threads).hits) == hits
@@ -83,7 +98,7 @@ def test_only_a_new_or_empty_folder_becomes_a_dataset(tmp_path, cli):
     "text", ["a b", 'it\'s "so"', "[ab]*?{c,d}", "run=5", "100%25#+", "данные 数据", "back\\slash", "a:b;--"]
 )
 def test_any_text_will_do_in_the_path_of_a_dataset_and_the_name_of_an_input(tmp_path, text):
-    file, hits = write_stripe(tmp_path, 15, name=f"{text}_7.evio")
+    file, hits = write_stripe(tmp_path, 15, name=f"{text} sro_7.evio")
     data = evio2arrow.convert(file, tmp_path / text / f"{text}.parquet")
     assert rows_of(data.hits) == rows_of(data.sql("FROM hits")) == hits
     assert data.hits.select("run", "file").unique().collect().rows() == [(7, file.name)]
@@ -100,3 +115,55 @@ def test_one_run_of_many_is_read_without_touching_the_others(tmp_path, cli):
     assert rows_of(evio2arrow.open("out", 7).hits) == inputs[7][1]
     assert cli("stats", "out", "--run", 7).exit_code == 0
     assert re.search(r"holds 30 runs: 1, 2, .* and 10 more", cli("stats", "out").stderr)
+
+
+def test_a_held_reader_sees_its_state_or_fails(tmp_path):
+    data = evio2arrow.convert(write_stripe(tmp_path, 9)[0], tmp_path / "out")
+    frame, connection = data.hits, data.connect()
+    evio2arrow.convert(write_stripe(tmp_path, 9, seed=1)[0], tmp_path / "out", overwrite=True)
+    with pytest.raises(FileNotFoundError):
+        frame.collect()
+    with pytest.raises(duckdb.IOException):
+        connection.sql("SELECT sum(charge) FROM hits").fetchall()
+
+
+def test_no_flipped_bit_of_a_manifest_passes(tmp_path):
+    evio2arrow.convert(write_stripe(tmp_path, 3)[0], tmp_path / "out")
+    (file,) = tmp_path.glob("out/_manifests/*/*")
+    text = file.read_bytes()
+    for at, byte in enumerate(text):
+        file.write_bytes(text[:at] + bytes([byte ^ 1 << at % 8]) + text[at + 1 :])
+        with pytest.raises(evio2arrow.Evio2ArrowError, match=re.escape(file.name)):
+            Catalog(Local(tmp_path / "out"))
+
+
+def test_files_whose_manifest_is_lost_are_found(tmp_path):
+    names = ["a b_7.evio", "c_7.evio", "d_8.evio"]
+    evio2arrow.convert([write_stripe(tmp_path, 3, seed, name)[0] for seed, name in enumerate(names)], tmp_path / "out")
+    write(tmp_path / "out/clusters/run=9/file=mine/part-00000.parquet", b"mine")
+    (tmp_path / "out/_manifests/run=7/a%20b_7.evio.json").unlink()
+    shutil.rmtree(tmp_path / "out/_manifests/run=8")
+    catalog = Catalog(Local(tmp_path / "out"))
+    found = [(run, name, finding.name, finding.severity) for run, name, finding in catalog.orphans(None)]
+    assert found == [(7, names[0], "lost_manifest", "error"), (8, names[2], "lost_manifest", "error")]
+    assert [name for _, name, _ in catalog.orphans(8)] == [names[2]]
+
+
+def test_a_reader_of_the_whole_folder_gets_a_hint(tmp_path):
+    file, hits = write_stripe(tmp_path, 3)
+    evio2arrow.convert(file, tmp_path / "out")
+    with pytest.raises(pa.ArrowInvalid, match="read_one_table_folder_such_as_hits"):
+        pq.read_table(tmp_path / "out")
+    assert rows_of(pq.read_table(tmp_path / "out/hits")) == hits
+
+
+def test_a_macs_litter_changes_nothing(tmp_path):
+    root = tmp_path / "out"
+    evio2arrow.convert(write_stripe(tmp_path, 24)[0], root)
+    litter(root)
+    assert [row["name"] for row in evio2arrow.open(root).check().findings if row["severity"] != "info"] == []
+    file, hits = write_stripe(tmp_path, 60)
+    assert finish(start("convert", file, "-o", root, before=signal_after_parts(3)))[0] == -9
+    litter(root)
+    assert rows_of(evio2arrow.convert(file, root).hits) == globbed_hits(root) == hits
+    assert not list(root.glob("_work/7*"))

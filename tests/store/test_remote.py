@@ -132,7 +132,7 @@ def test_what_an_abandoned_overwrite_left_on_s3_is_never_read_and_is_swept(tmp_p
         patch.setattr(Job, "commit", lambda _: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             evio2arrow.convert(other, f"{bucket.url}/out", overwrite=True)
-    assert rows_of(data.hits) == hits != globbed_hits(bucket.download(tmp_path / "before") / "out")
+    assert rows_of(data.hits) == hits == globbed_hits(bucket.download(tmp_path / "before") / "out")
     evio2arrow.convert(file, f"{bucket.url}/out")
     assert globbed_hits(bucket.download(tmp_path / "after") / "out") == hits
 
