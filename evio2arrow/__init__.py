@@ -2,28 +2,35 @@
 
 A module imports only from the rows below its own:
 
-    cli/                              a file per command
-    api/                              convert, open, read_batches, Dataset
-    sources.py, raw_source.py         a dataset or raw files, as tables to query
-    report/  export/                  what people look at | npz, hist, ROOT, dumps
-    pipeline/  query/  simulate/      plan, part, commit | the macros of sql/ | simulated runs
-    decode/  store/                   banks to rows | the dataset at rest
+    cli/                              a file per command: options in, one call of api, result out
+    api.py                            convert, open, watch and the others; Dataset
+    shift/                            watch: a run while it is taken
+    report/  export/                  what people look at | npz, hist, ROOT, dumps, skims
+    analysis/                         stats, check, channels, coincidences, calibration, runs
+    source/                           the door: datasets or raw files, the selection, what they lack
+    pipeline/  engine/  simulate/     plan, part, commit | DuckDB and the macros of sql/ | simulated runs
+    decode/  store/                   banks to rows and counts | the dataset at rest
     evio/  dumps/                     file formats, which know nothing of the dataset
-    schema, findings, bits, arrays, workers
-    dask_executor, errors
+    parallel/                         threads, processes, Dask
+    schema, findings, bits, arrays, drafts, memory
+    errors
 """
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from evio2arrow.errors import Evio2ArrowError
+from evio2arrow.errors import DataWarning, Evio2ArrowError
+from evio2arrow.memory import use_lean_memory
 
 if TYPE_CHECKING:
     from evio2arrow import dumps
-    from evio2arrow.api import Dataset, convert, open, read_batches, stats
+    from evio2arrow.api import Dataset, convert, info, merge, open, read_batches, remove, scan, stats, watch
 
-__version__ = "0.1.0"
-__all__ = ["Dataset", "Evio2ArrowError", "convert", "dumps", "open", "read_batches", "stats"]
+__version__ = "0.2.0"
+__all__ = ["DataWarning", "Dataset", "Evio2ArrowError", "dumps"]
+__all__ += ["convert", "info", "merge", "open", "read_batches", "remove", "scan", "stats", "watch"]
+
+use_lean_memory()  # before pyarrow loads
 
 
 def __getattr__(name: str) -> Any:

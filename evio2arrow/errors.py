@@ -3,8 +3,23 @@
 Each error holds one message and nothing else, so it survives pickling on its way from a worker.
 """
 
+import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Integral, Real
+
+
+class DataWarning(UserWarning):
+    """The source lacks something, so answers from it are not those of the whole run."""
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """As from the caller's own line, however deep in the package we are."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("evio2arrow."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, level)
 
 
 class Evio2ArrowError(Exception):
@@ -47,3 +62,8 @@ def needs_extra(extra: str) -> Iterator[None]:
             f"This needs {error.name or 'a package'}, which comes with the '{extra}' extra. "
             f"In the evio2arrow source folder, run: pip install '.[{extra}]'"
         ) from error
+
+
+def is_number(value: object, least: float, most: float = sys.float_info.max, whole: bool = False) -> bool:
+    """Whether an argument is a number in this range, numpy's too."""
+    return isinstance(value, Integral if whole else Real) and least <= float(value) <= most

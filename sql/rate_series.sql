@@ -1,25 +1,20 @@
--- Rate against time as one list for each fADC250 channel, port, ROC and run, from counts by `rate_bin`.
--- Each channel's rate is over its own stream's live time, and null where that has none.  `merge` bins become one.
---     WITH counts AS (SELECT 791 AS run, * FROM channel_hists(0, 6553600) WHERE kind = 2) FROM rate_series('counts', 65536) WHERE port IS NULL;
-CREATE OR REPLACE MACRO rate_series(count_source, frame_period_ns, port_source := 'ports', frame_source := 'frames', bins := 256, merge := 1) AS TABLE
+-- Rate against time as one list for each fADC250 channel, port, ROC and run, from the rows of `binned_scalers`.
+-- Null stands for all in the address, and for no live time in the lists.  `merge` bins become one.
+--     WITH counts AS (FROM binned_scalers()) FROM rate_series('counts') WHERE port IS NULL;
+CREATE OR REPLACE MACRO rate_series(count_source, port_source := 'ports', bins := 256, merge := 1, tick_ns := 1) AS TABLE
 WITH boards AS MATERIALIZED (SELECT DISTINCT run, roc, stream, port FROM query_table(port_source) WHERE module_id = 0),
-live AS (
-    SELECT run, roc, port, bin // merge AS step, sum(n_live_frames) * frame_period_ns * 1e-9 AS live_time_s
-    FROM boards JOIN stream_frames(source := frame_source, bins := bins) USING (run, roc, stream)
-    GROUP BY run, roc, port, step
-),
 counted AS (
-    SELECT run, roc, port, channel, bin // merge AS step, sum(n_hits)::BIGINT AS n FROM query_table(count_source) GROUP BY ALL
+    SELECT run, roc, stream, port, bin // merge AS bin, unnest(range(16))::INTEGER AS channel, unnest(n_hits) AS n
+    FROM query_table(count_source)
 ),
-rates AS (
-    SELECT run, roc, port, channel, step, sum(coalesce(n, 0) / nullif(live_time_s, 0)) AS rate
-    FROM (SELECT DISTINCT run, roc, port FROM boards)
-    CROSS JOIN range((bins - 1) // merge + 1) AS steps(step)
-    LEFT JOIN live USING (run, roc, port, step)
+timed AS (
+    SELECT run, roc, port, channel, bin, live_time_s, sum(n) AS n_hits
+    FROM boards CROSS JOIN range((bins - 1) // merge + 1) AS every(bin)
+    LEFT JOIN stream_frames(bins := bins, tick_ns := tick_ns, merge := merge) USING (run, roc, stream, bin)
     CROSS JOIN (SELECT range::INTEGER AS channel FROM range(16))
-    LEFT JOIN counted USING (run, roc, port, channel, step)
-    GROUP BY run, step, ROLLUP (roc, port, channel)
+    LEFT JOIN counted USING (run, roc, stream, port, channel, bin)
+    GROUP BY run, bin, live_time_s, ROLLUP (roc, port, channel)
 )
-SELECT run, roc, port, channel, list(rate ORDER BY step) AS rate_hz
-FROM rates
+SELECT run, roc, port, channel, list(rate_hz ORDER BY bin) AS rate_hz, list(variance ORDER BY bin) AS variance
+FROM summed_rates('timed')
 GROUP BY ALL;

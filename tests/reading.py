@@ -1,12 +1,12 @@
 """Bytes through the converter's own parts, without the cost of writing a dataset."""
 
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-import pyarrow as pa
-
 from evio2arrow.pipeline.evio_input import EvioInput
-from evio2arrow.pipeline.raw import RawPass
+from evio2arrow.pipeline.part import join_parts, manifest_of
+from evio2arrow.pipeline.raw import read_parts
 from evio2arrow.store.location import Local
 
 
@@ -38,8 +38,12 @@ class Result(NamedTuple):
 def read(data):
     source = EvioInput(InMemory(data), "memory.evio", len(data), "")
     with ThreadPoolExecutor(1) as pool:
-        reading = RawPass([source], lambda _, hits: pa.table(hits), pool, 1)
-        hits = sorted(row for table in reading for row in zip(*table.to_pydict().values(), strict=True))
-    ((manifest, tables),) = reading.read
-    findings = [row for row in tables["checks"].to_pylist() if row["name"] not in ("no_trailer", "repeated_ais_entry")]
-    return Result(hits, tables["frames"].to_pylist(), tables["ports"].to_pylist(), findings, manifest.counts)
+        parts = list(read_parts([source], frozenset(["hits"]), pool, 1))
+    hits = [
+        row for part in parts for rows in part.large.values() for row in zip(*rows.to_pydict().values(), strict=True)
+    ]
+    receipts, tables = [part.receipt for part in parts], defaultdict(list)
+    for name, rows in join_parts([(part.receipt, part.small) for part in parts], source.conclude(receipts)):
+        tables[name] += rows.to_pylist()
+    findings = [row for row in tables["checks"] if row["name"] not in ("no_trailer", "repeated_ais_entry")]
+    return Result(sorted(hits), tables["frames"], tables["ports"], findings, manifest_of(source, receipts).counts)

@@ -6,7 +6,8 @@ import pyarrow as pa
 
 from evio2arrow.analysis.channel_table import ChannelTable, opened
 from evio2arrow.analysis.channel_text import DETECTOR_KEYS, fault
-from evio2arrow.engine.connection import Engine, identifier
+from evio2arrow.engine.connection import Engine
+from evio2arrow.engine.text import identifier
 from evio2arrow.errors import InputError
 from evio2arrow.schema import N_CHANNELS
 from evio2arrow.store.location import PathLike

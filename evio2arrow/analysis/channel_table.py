@@ -8,7 +8,8 @@ from typing import Any
 import pyarrow as pa
 
 from evio2arrow.analysis.channel_text import KEY_NAMES, column_name, fault, read_cells
-from evio2arrow.engine.connection import Engine, file_pattern, literal
+from evio2arrow.engine.connection import Engine
+from evio2arrow.engine.text import file_pattern, literal
 from evio2arrow.errors import InputError, QueryError
 from evio2arrow.schema import N_CHANNELS
 from evio2arrow.store.location import PathLike, describe

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from evio2arrow.engine.connection import Engine, file_pattern, literal
+from evio2arrow.engine.connection import Engine
+from evio2arrow.engine.text import file_pattern, literal
 from evio2arrow.errors import InputError
 
 # Of several names for one key, the first that a file has counts.

@@ -4,25 +4,27 @@ import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Integral
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from evio2arrow import schema
-from evio2arrow.analysis.channels import read_cabling
+from evio2arrow.analysis.channel_files import read_channel_file, read_excluded
 from evio2arrow.analysis.hit_groups import ADDRESS_COLUMNS, FRAME_NS, Cuts, Frames
-from evio2arrow.analysis.stats import check_tick
 from evio2arrow.analysis.time_order import Hits, ordered_hits
-from evio2arrow.arrays import Array, spread, to_batch
+from evio2arrow.arrays import Array, run_starts, spread, to_batch, to_numpy
+from evio2arrow.engine.batch_output import saving
 from evio2arrow.errors import NotInDataError, UsageError
 from evio2arrow.parallel.workers import Progress
 from evio2arrow.schema import N_CHANNELS, QUANTITY, column
-from evio2arrow.source.tables import StoredSource
+from evio2arrow.source.selection import CRATE_SETS, check_tick
+from evio2arrow.source.source import Source
 from evio2arrow.store.catalog import list_briefly
 from evio2arrow.store.location import PathLike
 
-CRATE_SETS = {"ecal": (1, 7, 13, 19, 25, 31), "pcal": (3, 9, 15, 21, 27, 33)}
+SHOWN_EVENTS = 10
+CABLED_HITS = "FROM with_cabling('cabling', source := 'saved')"
 
 RUN = column("run", QUANTITY, "run number")
 EVENTS = pa.schema(
@@ -72,7 +74,7 @@ class Found(NamedTuple):
 
 
 def find_coincidences(
-    source: StoredSource, trigger: Trigger, with_hits: bool = False, progress: Progress | None = None
+    source: Source, trigger: Trigger, with_hits: bool = False, progress: Progress | None = None
 ) -> Iterator[Found]:
     """The events of one run, in the order of time; with fixed bins, in that of the frame numbers."""
     cuts = Cuts(_chosen_rocs(source, trigger.rocs), trigger.min_charge, _excluded(source, trigger.exclude))
@@ -83,6 +85,46 @@ def find_coincidences(
     for hits in ordered_hits(source, frames, cuts, ["charge", *ADDRESS_COLUMNS * with_hits], progress):
         yield search.add(hits)
     yield search.finish()
+
+
+class Tally:
+    """How many events a search has found, and the first of them."""
+
+    def __init__(self, n_frames: int) -> None:
+        self.n_frames, self.n_events, self.n_hits = n_frames, 0, 0
+        self.frames: set[int] = set()
+        self.first: list[dict[str, Any]] = []
+
+    def add(self, events: pa.RecordBatch) -> None:
+        frame = to_numpy(events["frame"])
+        self.frames.update(frame[run_starts(frame)].tolist())
+        self.n_events += events.num_rows
+        self.n_hits += int(to_numpy(events["n_hits"]).sum())
+        self.first += events.slice(0, SHOWN_EVENTS - len(self.first)).to_pylist()
+
+
+def save_coincidences(
+    source: Source,
+    trigger: Trigger,
+    output: PathLike | None,
+    hits: PathLike | None,
+    cabling: PathLike | None,
+    progress: Progress | None,
+) -> Tally:
+    if cabling and not hits:
+        raise UsageError("--cabling adds columns to the saved hits, so it needs --hits FILE.")
+    if cabling:
+        source.engine.register("cabling", read_channel_file(cabling, source.engine))
+    tally = Tally(source.engine.rows("SELECT count(*) FROM run_frames()")[0][0])
+    with (
+        saving(source.engine, output, EVENTS) as save_events,
+        saving(source.engine, hits, EVENT_HITS, CABLED_HITS if cabling else None) as save_hits,
+    ):
+        for found in find_coincidences(source, trigger, hits is not None, progress):
+            save_events(found.events)
+            save_hits(found.hits)
+            tally.add(found.events)
+    return tally
 
 
 class _Search:
@@ -161,7 +203,7 @@ def _sums(hits: Hits, first: Array, stop: Array) -> Array:
     return np.asarray(totals[stop] - totals[first])
 
 
-def _chosen_rocs(source: StoredSource, wanted: str | Iterable[int | str] | None) -> frozenset[int]:
+def _chosen_rocs(source: Source, wanted: str | Iterable[int | str] | None) -> frozenset[int]:
     held = frozenset(roc for (roc,) in source.engine.rows("SELECT DISTINCT roc FROM ports WHERE module_id = 0"))
     if wanted is None:
         return held
@@ -179,10 +221,10 @@ def _chosen_rocs(source: StoredSource, wanted: str | Iterable[int | str] | None)
     return chosen
 
 
-def _excluded(source: StoredSource, path: PathLike | None) -> dict[int, list[int]]:
+def _excluded(source: Source, path: PathLike | None) -> dict[int, list[int]]:
     if path is None:
         return {}
-    source.engine.register("listed", listed := read_cabling(path, source.engine))
+    source.engine.register("listed", listed := read_excluded(path, source.engine))
     known = dict(
         source.engine.rows(f"""SELECT roc, list(port * {N_CHANNELS} + channel) FROM listed
             SEMI JOIN (FROM ports WHERE module_id = 0) USING (roc, port) WHERE channel < {N_CHANNELS} GROUP BY roc""")

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from evio2arrow.arrays import CHUNK_ITEMS, Array, empty, offsets_of, spread, sum_runs, to_numpy
-from evio2arrow.engine.connection import literal
+from evio2arrow.engine.text import literal
 from evio2arrow.errors import DatasetError
 from evio2arrow.schema import N_CHANNELS
-from evio2arrow.source.tables import StoredSource
+from evio2arrow.source.source import Source
 
 FRAME_NS = 1 << 16  # every `t_ns` is below this
 ADDRESS_COLUMNS = ("roc", "stream", "port", "channel")
@@ -29,7 +29,7 @@ class Cuts:
 class Frames:
     """A run's frames. `start` is what hits are ordered by: the time, or with a `spacing` the frame number."""
 
-    def __init__(self, source: StoredSource, tick_ns: float, spacing: int | None = None) -> None:
+    def __init__(self, source: Source, tick_ns: float, spacing: int | None = None) -> None:
         end = f"try(absolute_ns(timestamp, {FRAME_NS}, tick_ns := {literal(tick_ns)}))"
         table = source.engine.table(f"""
             SELECT frame, timestamp, {end} - {FRAME_NS} AS time_ns, sum(n_hits)::BIGINT AS n_hits
@@ -74,8 +74,8 @@ class HeldHits(NamedTuple):
 
 
 @contextmanager
-def _opened(source: StoredSource, address: str) -> Iterator[pq.ParquetFile]:
-    files = source.catalog.root.filesystem()
+def _opened(source: Source, address: str) -> Iterator[pq.ParquetFile]:
+    files = source.inputs[0].root.filesystem()
     try:
         with files.open(address) if files else pa.OSFile(address) as file:
             yield pq.ParquetFile(file)
@@ -83,10 +83,10 @@ def _opened(source: StoredSource, address: str) -> Iterator[pq.ParquetFile]:
         raise DatasetError(f"{address} cannot be read: {error}. Run `evio2arrow check`.") from None
 
 
-def plan_groups(source: StoredSource, frames: Frames, cuts: Cuts) -> list[RowGroup]:
+def plan_groups(source: Source, frames: Frames, cuts: Cuts) -> list[RowGroup]:
     """Those that may hold a chosen ROC, the earliest first."""
     groups = []
-    for address in source.addresses("hits"):
+    for address in source.views.addresses("hits"):
         with _opened(source, address) as file:
             for position in range(file.num_row_groups):
                 if (group := file.metadata.row_group(position)).num_rows:
@@ -97,7 +97,7 @@ def plan_groups(source: StoredSource, frames: Frames, cuts: Cuts) -> list[RowGro
     return sorted(groups, key=lambda group: group.earliest)
 
 
-def read_group(source: StoredSource, group: RowGroup, frames: Frames, cuts: Cuts, kept: list[str]) -> HeldHits:
+def read_group(source: Source, group: RowGroup, frames: Frames, cuts: Cuts, kept: list[str]) -> HeldHits:
     """Small batches keep the wide columns in the cache. All of `kept` fit 16 bits."""
     needed = {"frame", "timestamp", *kept, *(["roc"] if len(group.rocs) > 1 else [])}
     needed |= {"port", "channel"} if any(roc in group.rocs for roc in cuts.excluded) else set()

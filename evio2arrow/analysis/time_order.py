@@ -14,7 +14,7 @@ import numpy as np
 from evio2arrow.analysis.hit_groups import FRAME_NS, Cuts, Frames, HeldHits, plan_groups, read_group
 from evio2arrow.arrays import Array, distinct, offsets_of, run_starts
 from evio2arrow.parallel.workers import Progress, executor_for, map_in_order
-from evio2arrow.source.tables import StoredSource
+from evio2arrow.source.source import Source
 
 SLICE_HITS = 1 << 17
 # A sort key is a hit's time in the slice above its index there. Sorting values is several times as fast as argsort.
@@ -24,7 +24,7 @@ Hits = dict[str, Array]
 
 
 def ordered_hits(
-    source: StoredSource, frames: Frames, cuts: Cuts, columns: list[str], progress: Progress | None = None
+    source: Source, frames: Frames, cuts: Cuts, columns: list[str], progress: Progress | None = None
 ) -> Iterator[Hits]:
     """Each slice has `columns`, `frame_row`, and `clock`, which is the frame's start plus `t_ns`."""
     groups, slices = plan_groups(source, frames, cuts), _slices(frames, _chosen_share(source, cuts))
@@ -47,7 +47,7 @@ def ordered_hits(
         yield from filter(None, map_in_order(pool, call, sorts(), 2 * source.workers))
 
 
-def _chosen_share(source: StoredSource, cuts: Cuts) -> float:
+def _chosen_share(source: Source, cuts: Cuts) -> float:
     words = dict(source.engine.rows("SELECT roc, sum(n_words) FROM ports WHERE module_id = 0 GROUP BY roc"))
     return float(sum(words.get(roc, 0) for roc in cuts.rocs) / max(sum(words.values()), 1))
 

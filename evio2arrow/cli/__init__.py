@@ -4,12 +4,13 @@ import gc
 import importlib
 import os
 import pkgutil
+import signal
 from typing import Annotated
 
 import typer
 
 import evio2arrow
-from evio2arrow.cli.console import plainly
+from evio2arrow.cli.console import plainly, terminate
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -38,6 +39,7 @@ def _options(
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we use no BLAS, and its idle threads spin at start-up
     gc.set_threshold(100_000)  # imports make many objects and no garbage
+    signal.signal(signal.SIGTERM, terminate)
     try:
         app(prog_name="evio2arrow")
     finally:

@@ -14,15 +14,13 @@ def check(
     workers: options.Workers = None,
 ) -> int:
     """Say whether a run is whole, and list the findings, worst first."""
-    from evio2arrow.analysis.check import check_source
+    from evio2arrow import api
     from evio2arrow.report import terminal
-    from evio2arrow.source.door import open_source
 
     with progress("Reading") as advance:
-        source = open_source(sources, run, n_records=records, workers=workers, progress=advance, quietly=True)
-        verdict = check_source(source)
+        verdict = api.scan(sources, run, records=records, workers=workers, progress=advance).check()
     if as_json:
         print(json.dumps({"ok": verdict.ok, "findings": verdict.findings}, indent=2))
     else:
-        show(terminal.verdict(source.name, verdict))
+        show(terminal.verdict(verdict))
     return 0 if verdict.ok else HAS_ERRORS

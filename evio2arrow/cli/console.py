@@ -5,8 +5,9 @@ import os
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec
 
 import typer
@@ -16,13 +17,27 @@ from evio2arrow.errors import Evio2ArrowError
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from evio2arrow.parallel.workers import Progress
+    from evio2arrow.api import Progress, Result
 
 P = ParamSpec("P")
 
-HAS_ERRORS, FAILED, INTERRUPTED = 1, 2, 130
+HAS_ERRORS, FAILED, INTERRUPTED, TERMINATED = 1, 2, 130, 143
 LOG_SECONDS = 10
+SHOWN_ROWS = 40
 PIPE_WIDTH = 400  # a log's lines are not folded
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, as from Slurm. It ends a command as Ctrl-C does, so no draft stays."""
+
+
+def terminate(*_: object) -> None:
+    raise Terminated
+
+
+def _drop_output() -> None:
+    """What is still buffered would fail again when Python exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def say(message: object) -> None:
@@ -38,6 +53,31 @@ def show(result: "RenderableType") -> None:
     print("\n".join(line.rstrip() for line in capture.get().splitlines()).encode(errors="backslashreplace").decode())
 
 
+@contextmanager
+def saving(*outputs: Path | None, reading: Iterable[Path | None] = ()) -> Iterator[dict[Path, str]]:
+    """Refuses at once the outputs that cannot be, and names the others at the end. The block may add sizes."""
+    from evio2arrow import api
+
+    api.check_outputs(outputs, reading)
+    existed, sizes = {path: os.path.lexists(path) for path in outputs if path}, dict[Path, str]()
+    yield sizes
+    for path, is_replaced in existed.items():
+        what = f"{sizes[path]} to " if path in sizes else ""
+        say(f"Saved {what}{path}{', replacing the earlier file' * is_replaced}")
+
+
+def give_rows(result: "Result", output: Path | None, sizes: dict[Path, str]) -> None:
+    """To a file, else as a table to a terminal, else as CSV."""
+    if output:
+        sizes[output] = f"{result.save(output):,} rows"
+    elif not sys.stdout.isatty():
+        result.write_csv(sys.stdout.buffer)
+    elif result.has_rows:
+        from evio2arrow.report import terminal
+
+        show(terminal.rows(result.to_arrow(SHOWN_ROWS + 1), SHOWN_ROWS))
+
+
 def plainly(command: Callable[P, int | None]) -> Callable[P, None]:
     """A command returns its exit status."""
 
@@ -49,15 +89,18 @@ def plainly(command: Callable[P, int | None]) -> Callable[P, None]:
                 status = command(*args, **kwargs)
             sys.stdout.flush()
         except BrokenPipeError:  # `| head` has seen enough
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            _drop_output()
             status = 0
         except (Evio2ArrowError, OSError) as error:
             is_on_file = isinstance(error, OSError) and error.filename
             say(f"error: {error.filename}: {error.strerror}." if is_on_file else f"error: {error}")  # type: ignore[union-attr]
             status = FAILED
-        except KeyboardInterrupt:
+        except MemoryError:
+            say("error: there is not enough memory for this. Raise the limit (ulimit -v), or use fewer --workers.")
+            status = FAILED
+        except KeyboardInterrupt as interruption:
             say("Interrupted. What was finished is kept.")
-            status = INTERRUPTED
+            status = TERMINATED if isinstance(interruption, Terminated) else INTERRUPTED
         raise typer.Exit(status or 0)
 
     return run

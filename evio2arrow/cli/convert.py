@@ -10,7 +10,7 @@ from evio2arrow.cli import options
 from evio2arrow.cli.console import FAILED, HAS_ERRORS, progress, say
 
 if TYPE_CHECKING:
-    from evio2arrow.pipeline.convert import Conversion
+    from evio2arrow.api import Conversion
 
 
 def convert(
@@ -22,24 +22,22 @@ def convert(
     workers: options.Workers = None,
     run: Annotated[int | None, Option(min=0, metavar="N", help="Default: from the name, prestart or folder.")] = None,
     records: options.Records = None,
-    dcrb: Annotated[bool, Option("--dcrb", help="Also decode the drift chambers, into dcrb_hits.")] = False,
+    dcrb: Annotated[
+        bool | None, Option("--dcrb/--no-dcrb", help="Decode the drift chambers into dcrb_hits, or drop that table.")
+    ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace what the dataset has of these inputs.")] = False,
+    long_frames: Annotated[
+        bool, Option("--long-frames", help="Take hits from frames too long for an fADC250.")
+    ] = False,
     scheduler: options.Scheduler = None,
 ) -> int:
     """Convert raw files to a Parquet dataset. What is done already is skipped."""
     started = time.perf_counter()
-    from evio2arrow.parallel.cluster import connect
-    from evio2arrow.pipeline.convert import convert_inputs, default_output
-    from evio2arrow.pipeline.inputs import find_inputs
-    from evio2arrow.store.location import locate
+    from evio2arrow import api
 
-    places = [locate(place) for place in inputs]
-    found = find_inputs(places, run, records)
-    root = default_output(places, found) if output is None else locate(output)
-    with connect(scheduler) as executor, progress("Converting") as advance:
-        conversion = convert_inputs(
-            found, root, dcrb=dcrb, overwrite=overwrite, workers=workers, executor=executor, progress=advance
-        )
+    what = {"run": run, "records": records, "dcrb": dcrb, "overwrite": overwrite, "long_frames": long_frames}
+    with progress("Converting") as advance:
+        conversion = api.convert_all(inputs, output, workers=workers, executor=scheduler, progress=advance, **what)  # type: ignore[arg-type]
     if conversion.outcomes:
         _print_summary(conversion, time.perf_counter() - started)
     for remark in conversion.remarks:

@@ -1,9 +1,9 @@
 """`evio2arrow dump`."""
 
-import time
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from time import perf_counter
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -29,37 +29,35 @@ def dump(
     level: Annotated[int, Option(min=0, max=9, metavar="N", help="Of compression; lower is faster.")] = 9,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace dumps of the same name.")] = False,
     run: options.Run = None,
+    frames: options.Frames = None,
+    time: options.Time = None,
+    rocs: options.Rocs = None,
     records: options.Records = None,
     workers: options.Workers = None,
 ) -> int:
     """Write each frame as a dump in kotekan's formats, in frame order."""
-    started = time.perf_counter()
-    from evio2arrow.dumps import DumpWriter
-    from evio2arrow.export.dump_series import DumpSeries, default_file_name
-    from evio2arrow.pipeline.part import describe_damage
-    from evio2arrow.source.door import open_source
-    from evio2arrow.source.raw import RawSource
+    started = perf_counter()
+    from evio2arrow import api
 
+    how: dict[str, Any] = {
+        "file_name": file_name,
+        "prefix_hostname": prefix_hostname,
+        "level": level,
+        "overwrite": overwrite,
+    }
+    how |= {
+        "first_frame": first_frame,
+        "last_frame": last_frame,
+        "max_frames": max_frames,
+        "skip_writing": skip_writing,
+    }
     with progress("Finding the frames") as advance:
-        source = open_source(sources, run, one_run=True, n_records=records, workers=workers, progress=advance)
-        writer = DumpWriter(
-            base_dir,
-            default_file_name(source) if file_name is None else file_name,
-            format.value,
-            prefix_hostname=prefix_hostname,
-            max_frames=max_frames,
-            skip_writing=skip_writing,
-            level=level,
-            overwrite=overwrite,
-        )
-        inputs = source.inputs if isinstance(source, RawSource) else []
-        series = DumpSeries(source, inputs, writer, first_frame, last_frame)
+        data = api.scan(sources, run, records=records, workers=workers, progress=advance)
+        series = data.select(frames=frames, time=time, rocs=rocs).plan_dumps(base_dir, format.value, **how)
     files = f"{series.n_frames:,} {'ASDF file(s)' if format is Format.ASDF else 'Zarr store(s)'}"
     say(f"Skipping the writing of {files}." if skip_writing else f"Writing {files} to {base_dir}.")
     with progress("Dumping", in_bytes=False) as advance:
         paths = series.write(advance)
     where = f"{paths[0]} to {paths[-1].name}" if paths else "Nothing written"
-    print(f"{where}: {series.n_hits:,} hits in {series.n_frames:,} frames, in {time.perf_counter() - started:.1f} s")
-    for damage in filter(None, map(describe_damage, source.manifests)):
-        say(f"warning: {damage}")
-    return HAS_ERRORS if any(manifest.counts["error_findings"] for manifest in source.manifests) else 0
+    print(f"{where}: {series.n_hits:,} hits in {series.n_frames:,} frames, in {perf_counter() - started:.1f} s")
+    return HAS_ERRORS if series.has_errors else 0

@@ -48,11 +48,11 @@ def simulate(
     """Write a simulated run, shaped like run 791."""
     options: dict[str, Any] = dict(locals(), dead=dead or [], hot=hot or [])
     options |= {"flaws": options.pop("flaw") or [], "faults": options.pop("fault") or []}
-    from evio2arrow.simulate import simulate_run
+    from evio2arrow import api
 
     quoted = shlex.quote(str(folder))
     if live:
         print(f"Ctrl-C stops the run. In another terminal: evio2arrow watch {quoted}", flush=True)
-    scenario, paths, n_bytes = simulate_run(**options)
+    scenario, paths, n_bytes = api.simulate(**options)
     print(f"{folder}: {scenario.n_frames:,} simulated frames in {len(paths)} file(s), {n_bytes / 1e6:,.1f} MB")
     print(f"Next: evio2arrow convert {quoted}")

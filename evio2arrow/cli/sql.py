@@ -1,77 +1,67 @@
 """`evio2arrow sql`."""
 
+import os
+import re
 import shutil
 import sys
-import tempfile
 import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from evio2arrow.cli import options
-from evio2arrow.cli.console import say
+from evio2arrow.cli.console import give_rows, saving
+from evio2arrow.errors import UsageError
 
-if TYPE_CHECKING:
-    from evio2arrow.engine.connection import Engine
-    from evio2arrow.source.tables import StoredSource
-
-SHOWN_ROWS = 40
+HELP = (
+    "Datasets, then DuckDB SQL: itself, a .sql file, or - for standard input. Without it, lists the tables and macros."
+)
 
 
 def sql(
-    dataset: options.DatasetPath,
-    query: Annotated[
-        str | None, Argument(metavar="[QUERY]", help="DuckDB SQL. Without it, lists the tables and macros.")
-    ] = None,
+    words: Annotated[list[str], Argument(metavar="DATASET... [QUERY]", help=HELP)],
     output: options.ResultFile = None,
     run: options.Run = None,
+    frames: options.Frames = None,
+    time: options.Time = None,
+    rocs: options.Rocs = None,
+    cabling: Annotated[Path | None, Option(metavar="FILE", help="A translation table, as the table `cabling`.")] = None,
     script: Annotated[bool, Option("--script", help="Print a script for `duckdb -init`.")] = False,
+    tick_ns: Annotated[float, Option(metavar="NS", help="The length of a timestamp tick, for --time.")] = 1.0,
     workers: options.Workers = None,
 ) -> None:
     """Run a query. A terminal gets a table, and a pipe gets all rows as CSV."""
-    from evio2arrow.source.door import open_dataset, warn_of_unfinished
+    from evio2arrow import api
 
-    source = open_dataset(dataset, run, workers=workers)
-    warn_of_unfinished(source.catalog, run)
+    has_query = len(words) > 1 and not api.is_dataset(words[-1])
+    data = api.open(words[: len(words) - has_query], run, workers=workers)
+    data = data.select(frames=frames, time=time, rocs=rocs, tick_ns=tick_ns)
     if script:
-        print(source.script())
-    elif query is None:
-        _list_tables_and_macros(source)
+        print(data.script())
+    elif not has_query:
+        _list(*data.describe())
     else:
-        give_result(source.engine_for(query), query, output)
+        with saving(output, reading=[cabling]) as sizes:
+            tables = {"cabling": api.read_cabling(cabling)} if cabling else {}
+            give_rows(data.query(_query_text(words[-1]), **tables), output, sizes)
 
 
-def give_result(engine: "Engine", query: str, output: Path | None) -> None:
-    from evio2arrow.engine.connection import query_errors
-    from evio2arrow.engine.output import save_query, save_result
-
-    if output:
-        say(f"Saved {save_query(engine, query, output):,} rows to {output}")
-    elif (result := engine.sql(query)) is None:
-        return
-    elif sys.stdout.isatty():
-        with query_errors():
-            result.show(max_rows=SHOWN_ROWS)
-    else:
-        with tempfile.TemporaryDirectory() as folder:
-            save_result(result, rows := Path(folder, "rows.csv"))
-            with rows.open("rb") as file:
-                shutil.copyfileobj(file, sys.stdout.buffer)
+def _query_text(word: str) -> str:
+    is_file = os.path.isfile(word) or re.fullmatch(r"\S+\.sql", word, re.IGNORECASE)  # noqa: PTH113 (any length)
+    try:
+        return sys.stdin.read() if word == "-" else Path(word).read_text("utf-8-sig") if is_file else word
+    except UnicodeDecodeError:
+        raise UsageError(f"{word} is not UTF-8 text.") from None
 
 
-def _list_tables_and_macros(source: "StoredSource") -> None:
-    from evio2arrow.engine.connection import identifier
-    from evio2arrow.engine.macros import all_macros
-
-    def entry(head: str, text: str) -> None:
-        width = shutil.get_terminal_size().columns
-        print(textwrap.fill(head, width, initial_indent="  ", subsequent_indent="    "))
-        print(textwrap.fill(text, width, initial_indent=" " * 6, subsequent_indent=" " * 6))
-
-    print("Tables")
-    for table in [*source.tables, "inputs"]:
-        entry(table, ", ".join(source.engine.sql(f"FROM {identifier(table)}").columns))
-    print("\nMacros")
-    for macro in all_macros().values():
-        entry(macro.signature, macro.summary)
+def _list(tables: dict[str, list[str]], macros: dict[str, str]) -> None:
+    width = shutil.get_terminal_size().columns
+    for heading, entries in (
+        ("Tables", {name: ", ".join(each) for name, each in tables.items()}),
+        ("\nMacros", macros),
+    ):
+        print(heading)
+        for head, text in entries.items():
+            print(textwrap.fill(head, width, initial_indent="  ", subsequent_indent="    "))
+            print(textwrap.fill(text, width, initial_indent=" " * 6, subsequent_indent=" " * 6))

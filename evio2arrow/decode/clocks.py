@@ -84,6 +84,6 @@ def long_frames(tree: Tree) -> dict[int, int]:
         steps = ticks[n_frames != 0] / n_frames[n_frames != 0]
         if np.count_nonzero(steps > FADC_SPAN_TICKS * (1 + JITTER)) > max(len(steps) // 2, 1):
             usual = np.sort(steps)[len(steps) // 2]
-            if np.count_nonzero(abs(steps - usual) <= JITTER * usual) > len(steps) // 2:
+            if usual < 1 << 32 and np.count_nonzero(abs(steps - usual) <= JITTER * usual) > len(steps) // 2:
                 lengths[roc] = round(usual)
     return lengths

@@ -1,4 +1,4 @@
-"""Batches to a file as they come, in any format of `output`. The file appears whole or not at all."""
+"""Batches to a file as they come, in any format of `result`. The file appears whole or not at all."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from evio2arrow.engine.connection import Engine, file_pattern, literal
-from evio2arrow.engine.output import check_format, save_query
+from evio2arrow.engine.connection import Engine
+from evio2arrow.engine.result import Result, check_format
+from evio2arrow.engine.text import file_pattern, literal
 from evio2arrow.store import parquet
+from evio2arrow.store.location import PathLike
 from evio2arrow.store.outputs import replacing
 
 GROUP_ROWS = 1 << 17
@@ -16,7 +18,7 @@ GROUP_ROWS = 1 << 17
 
 @contextmanager
 def saving(
-    engine: Engine, path: Path | None, schema: pa.Schema, query: str | None = None
+    engine: Engine, path: PathLike | None, schema: pa.Schema, query: str | None = None
 ) -> Iterator[Callable[[pa.RecordBatch], None]]:
     """With no path, batches are dropped. A `query` on the table `saved` gives the rows to keep in their place."""
     if path is None:
@@ -26,9 +28,9 @@ def saving(
     with replacing(path) as draft:
         with _row_groups(draft, schema) as add:
             yield add
-        if query or path.suffix.lower() != ".parquet":
+        if query or check_format(path) != ".parquet":
             rows = f"FROM read_parquet({literal(file_pattern(str(draft.absolute())))}, hive_partitioning = false)"
-            save_query(engine, f"WITH saved AS ({rows}) {query or 'FROM saved'}", draft)
+            Result(engine, f"WITH saved AS ({rows}) {query or 'FROM saved'}").save(draft, check_format(path))
 
 
 @contextmanager

@@ -6,7 +6,15 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from evio2arrow import schema
+
 PACKAGE = Path(__file__).parents[1]
+# The converter counts in these bins, so the schema gives them to both.
+CONSTANTS = {
+    "charge_step": ("The width of the charge bins in `spectra`, in ADC counts.", schema.CHARGE_BIN_WIDTH),
+    "time_step_ns": ("The width of the time bins in `spectra`.", schema.TIME_BIN_NS),
+}
+CONSTANT = "-- {1}\n--     SELECT {0}();\nCREATE OR REPLACE MACRO {0}() AS {2};\n"
 
 
 class Macro(NamedTuple):
@@ -26,12 +34,22 @@ class Macro(NamedTuple):
     def code(self) -> str:
         return re.sub(r"--.*", "", self.text)
 
+    @property
+    def usual_words(self) -> set[str]:
+        """Among them are the tables that it reads by default: not `hits`, and of a choice of tables only the first."""
+        return words_in(re.sub(r"(query_table\(if\(.*?, '\w+').*", r"\1", self.code)) - {"hits"}
+
 
 @cache
 def all_macros() -> dict[str, Macro]:
     # A wheel has the folder inside the package, and a source tree beside it.
     folder = PACKAGE / "sql" if (PACKAGE / "sql").is_dir() else PACKAGE.parent / "sql"
-    return {path.stem: Macro(path.stem, path.read_text(encoding="utf-8")) for path in sorted(folder.glob("*.sql"))}
+    files = {path.stem: Macro(path.stem, path.read_text(encoding="utf-8")) for path in sorted(folder.glob("*.sql"))}
+    return files | {name: Macro(name, CONSTANT.format(name, *constant)) for name, constant in CONSTANTS.items()}
+
+
+def words_in(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.lower()))
 
 
 def called_in(query: str) -> set[str]:

@@ -2,6 +2,6 @@
 
 stream_stats            pyevio's StreamStats, and its npz
 histograms, root_file   `hist.Hist`, and a ROOT file
-part_hits, frame_hits   hits part by part, then frame by frame in order
+frame_hits              hits frame by frame, in order
 dump_series             those frames as dumps
 """

@@ -2,36 +2,39 @@
 
 import os
 import warnings
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 from evio2arrow.arrays import to_numpy
 from evio2arrow.decode.dumps.hits import to_chord
-from evio2arrow.dumps import DumpWriter, find_series, parse_name
+from evio2arrow.dumps import DumpWriter, Format, find_series, parse_name
 from evio2arrow.errors import DatasetError, NotInDataError, UsageError
 from evio2arrow.export.frame_hits import frames_in_order, with_hits
-from evio2arrow.export.part_hits import raw_hits, stored_hits
 from evio2arrow.parallel.workers import Progress
-from evio2arrow.pipeline.part import Input
-from evio2arrow.source.tables import Source, StoredSource
-
-
-def default_file_name(source: Source) -> str:
-    return f"run{source.manifests[0].run}" if source.manifests else "run"
+from evio2arrow.source.source import Source
+from evio2arrow.store.location import PathLike
 
 
 class DumpSeries:
-    """Making one finds the frames and refuses what cannot be done. `inputs` are those of a raw source."""
+    """Making one finds the frames and refuses what cannot be done. `how` has the options of `DumpWriter`."""
 
     def __init__(
-        self, source: Source, inputs: list[Input], writer: DumpWriter, first: int | None, last: int | None
+        self,
+        source: Source,
+        base_dir: PathLike,
+        format: Format,
+        *,
+        file_name: str | None = None,
+        first_frame: int | None = None,
+        last_frame: int | None = None,
+        **how: Any,
     ) -> None:
+        writer = DumpWriter(Path(base_dir), f"run{source.runs[0]}" if file_name is None else file_name, format, **how)
+        first, last = first_frame, last_frame
+        self.has_errors = any(manifest.counts["error_findings"] for manifest in source.manifests)
         if first is not None and last is not None and first > last:
             raise UsageError(f"The first frame, {first}, is after the last, {last}.")
         self._source, self._writer = source, writer
-        self._read = (
-            partial(stored_hits, source.catalog) if isinstance(source, StoredSource) else partial(raw_hits, inputs)
-        )
         self._frames = frames_in_order(source, first, last)
         if not (n_frames := self._frames.num_rows):
             low, high = source.engine.rows("SELECT min(frame), max(frame) FROM frames")[0]
@@ -59,7 +62,7 @@ class DumpSeries:
 
     def write(self, progress: Progress | None = None) -> list[Path]:
         """The dumps that were written, in order."""
-        frames = with_hits(self._source, self._frames, self._read, self.n_frames)
+        frames = with_hits(self._source, self._frames, self.n_frames)
         written = self._writer.write_all((to_chord(*frame) for frame in frames), self._source.workers)
         paths = []
         for n_done, path in enumerate(written, 1):

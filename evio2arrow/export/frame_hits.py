@@ -5,9 +5,8 @@ out, so memory depends neither on the length of the run nor on the number of str
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -16,16 +15,15 @@ import pyarrow as pa
 
 from evio2arrow.arrays import Array, offsets_of, run_starts, spread, to_numpy
 from evio2arrow.decode.dumps.hits import FIELDS
-from evio2arrow.engine.connection import literal
+from evio2arrow.engine.text import literal
 from evio2arrow.errors import DatasetError
-from evio2arrow.source.tables import Source
-from evio2arrow.store.manifest import Manifest
+from evio2arrow.source.held import Held
+from evio2arrow.source.source import Source
 
 WINDOW_HITS, WINDOW_FRAMES = 4 << 20, 1 << 14  # 100 MB of hits
 BATCH_FRAMES = 1024
 
 Row = dict[str, Any]
-ReadPart = Callable[[Manifest, int, range], Iterator[pa.RecordBatch]]  # at least the hits with these frame numbers
 
 
 class _Key(NamedTuple):
@@ -40,18 +38,18 @@ def frames_in_order(source: Source, first: int | None, last: int | None) -> pa.T
     """The rows of `frames` with numbers from `first` to `last`. Copies stand together."""
     limits = [f"frame {sign} {literal(limit)}" for sign, limit in ((">=", first), ("<=", last)) if limit is not None]
     return source.engine.table(f"""
-        FROM frames JOIN (SELECT file, event_index, number FROM frame_steps()) USING (file, event_index)
+        FROM placed('frames')
         WHERE {" AND ".join(limits) or "true"}
-        ORDER BY number, timestamp, file, event_index""")
+        ORDER BY epoch, number, timestamp, file, event_index""")
 
 
-def with_hits(source: Source, frames: pa.Table, read_part: ReadPart, n_wanted: int) -> Iterator[tuple[Row, Array]]:
+def with_hits(source: Source, frames: pa.Table, n_wanted: int) -> Iterator[tuple[Row, Array]]:
     """At least the first `n_wanted` frames, each with an int32 array that has a column for each of FIELDS."""
-    manifests = {manifest.name: manifest for manifest in source.manifests}
+    inputs = {held.name: held for held in source.inputs}
     with ThreadPoolExecutor(source.workers) as pool:
         for window in _windows(frames, n_wanted):
             pieces: dict[_Key, list[Array]] = defaultdict(list)
-            for found in pool.map(partial(_collect, read_part), _requests(window, manifests)):
+            for found in pool.map(_collect, _requests(window, inputs)):
                 for key, hits in found:
                     pieces[key].append(hits)
                 found.clear()  # so that each frame's memory is free once it is written
@@ -76,33 +74,29 @@ def _windows(frames: pa.Table, n_wanted: int) -> Iterator[dict[_Key, list[Row]]]
 
 
 class _Request(NamedTuple):
-    manifest: Manifest
+    held: Held
     part: int
     keys: set[_Key]
 
 
-def _requests(window: dict[_Key, list[Row]], manifests: dict[str, Manifest]) -> list[_Request]:
-    ends = {
-        file: np.cumsum([part.counts.get("events", 0) for part in manifests[file].parts])
-        for file in {key.file for key in window}
-    }
+def _requests(window: dict[_Key, list[Row]], inputs: dict[str, Held]) -> list[_Request]:
     keys: dict[tuple[str, int], set[_Key]] = defaultdict(set)
     for key, copies in window.items():
         for row in (row for row in copies if row["n_hits"]):
-            keys[key.file, int(ends[key.file].searchsorted(row["event_index"], "right"))].add(key)
-    return [_Request(manifests[file], part, keys[file, part]) for file, part in sorted(keys)]
+            keys[key.file, int(inputs[key.file].part_events.searchsorted(row["event_index"], "right") - 1)].add(key)
+    return [_Request(inputs[file], part, keys[file, part]) for file, part in sorted(keys)]
 
 
-def _collect(read_part: ReadPart, request: _Request) -> list[tuple[_Key, Array]]:
+def _collect(request: _Request) -> list[tuple[_Key, Array]]:
     """Each run of a part's rows that belongs to a wanted frame."""
     numbers = range(min(request.keys).frame, max(request.keys).frame + 1)
     found = []
-    for batch in read_part(request.manifest, request.part, numbers):
+    for batch in request.held.read("hits", request.part, numbers):
         frame, timestamp, *fields = (to_numpy(batch[name]) for name in ("frame", "timestamp", *FIELDS))
         edges = np.union1d(run_starts(frame), np.append(run_starts(timestamp), len(frame)))
         wanted = np.flatnonzero((frame[edges[:-1]] >= numbers.start) & (frame[edges[:-1]] < numbers.stop))
         for start, stop in zip(edges[wanted].tolist(), edges[wanted + 1].tolist(), strict=True):
-            if (key := _Key(request.manifest.name, int(frame[start]), int(timestamp[start]))) in request.keys:
+            if (key := _Key(request.held.name, int(frame[start]), int(timestamp[start]))) in request.keys:
                 found.append((key, np.stack([field[start:stop] for field in fields], axis=1, dtype=np.int32)))
     return found
 

@@ -39,7 +39,7 @@ def chosen_histogram(stats: StreamStats, name: str, address: list[int]) -> "hist
     if name == "occupancy":
         return _filled(_occupancy_axes(stats, address), np.atleast_1d(stats.occupancy[cell]), name, f"Hits, {place}")
     if name == "rate":
-        return _rate(stats, _summed(stats.rate_counts[cell]), f"Rate [Hz], {place}")
+        return _rate(stats, address, f"Rate [Hz], {place}")
     if name == "charge":
         axis, counts = _axis(stats.charge_edges, "charge", "Charge [ADC counts]"), stats.charge_hist
     else:
@@ -76,10 +76,7 @@ def _filled(axes: list[hist.axis.AxisProtocol], counts: Array, name: str, label:
     return hist.Hist(*axes, storage=hist.storage.Double(), data=counts, name=name, label=label)
 
 
-def _rate(stats: StreamStats, counts: Array, label: str) -> "hist.Hist[Any]":
-    """Weighted by the bin's live time, so that the variances are the Poisson errors of the rate."""
-    seconds = stats.frames_per_rate_bin * stats.frame_period_ns * 1e-9
-    weight = np.divide(1, seconds, out=np.zeros(len(seconds)), where=seconds > 0)
+def _rate(stats: StreamStats, address: list[int], label: str) -> "hist.Hist[Any]":
     axis = _axis(stats.rate_edges_ns * 1e-9, "time_s", "Time since the first frame [s]")
-    data = np.stack([counts * weight, counts * weight**2], axis=-1)
+    data = np.stack(stats.rate_with_variance(*address), axis=-1)
     return hist.Hist(axis, storage=hist.storage.Weight(), data=data, name="rate", label=label)

@@ -1,20 +1,21 @@
 """Histograms, and the hits of chosen frames, in a ROOT file."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
-from evio2arrow.analysis.stats import summarize
+from evio2arrow.analysis.stats import Summary
 from evio2arrow.arrays import to_numpy
-from evio2arrow.engine.connection import Engine, literal, query_errors
+from evio2arrow.engine.connection import Engine
+from evio2arrow.engine.text import literal, numbers
 from evio2arrow.errors import NotInDataError, UsageError, needs_extra
 from evio2arrow.export.histograms import NAMES, chosen_histogram
 from evio2arrow.export.stream_stats import StreamStats
 from evio2arrow.schema import FADC250, N_CHANNELS
-from evio2arrow.source.tables import StoredSource
+from evio2arrow.source.selection import FrameList, parse_range, words_of
+from evio2arrow.source.source import Source
 from evio2arrow.store.catalog import list_briefly
 from evio2arrow.store.location import PathLike
-from evio2arrow.store.outputs import replacing
+from evio2arrow.store.outputs import refuse_output, replacing
 
 with needs_extra("hep"):
     import uproot
@@ -23,21 +24,16 @@ LEVELS = ("run", "roc", "port", "channel")
 BASKET_ROWS = 1 << 18
 
 
-def export_root(
-    source: StoredSource,
-    path: PathLike,
-    per: str = "roc",
-    frames: str | Iterable[int] | None = None,
-    rate_bins: int = 256,
-    tick_ns: float = 1.0,
-) -> tuple[int, int]:
+def export_root(summary: Summary, path: PathLike, per: str = "roc", frames: FrameList | None = None) -> tuple[int, int]:
     """Says how many histograms and hits were written."""
     if Path(path).suffix.lower() != ".root":
         raise UsageError(f"{path}: the name must end in .root.")
     if per not in LEVELS:
         raise UsageError(f"Histograms are per {', '.join(LEVELS)}; not per {per!r}.")
+    refuse_output(path)
+    source, tick_ns = summary.source, summary.tick_ns
     chosen = None if frames is None else _frame_filter(source, frames)
-    stats = StreamStats(summarize(source, rate_bins, tick_ns))
+    stats = StreamStats(summary, with_histograms=True)
     histograms = dict(_histograms(stats, LEVELS.index(per)))
     # uproot would take a path's colon for the start of a name inside the file.
     with replacing(path) as draft, draft.open("w+b") as stream, uproot.recreate(stream) as file:
@@ -48,7 +44,7 @@ def export_root(
 def _histograms(stats: StreamStats, depth: int) -> Iterator[tuple[str, object]]:
     boards = [
         (row["roc"], row["port"])
-        for row in stats.summary.tables["per_port"].to_pylist()
+        for row in stats.summary["per_port"].to_pylist()
         if row["module_id"] == FADC250 and row["n_banks"]
     ]
     channels = [(*board, channel) for board in boards for channel in range(N_CHANNELS)]
@@ -59,23 +55,17 @@ def _histograms(stats: StreamStats, depth: int) -> Iterator[tuple[str, object]]:
                 yield folder + name, chosen_histogram(stats, name, list(address))
 
 
-def _frame_filter(source: StoredSource, frames: str | Iterable[int]) -> str:
+def _frame_filter(source: Source, frames: FrameList) -> str:
     """A condition on `frame`. Each number must be a frame of the run, and each range hold one."""
-    words = frames.replace(",", " ").split() if isinstance(frames, str) else list(map(str, frames))
-    matches = [re.fullmatch(r"([0-9]{1,10})(?:-([0-9]{1,10}))?", word) for word in words]
-    if not words or not all(matches):
-        wrong = next((word for word, match in zip(words, matches, strict=True) if not match), "")
-        raise UsageError(f"Frames are numbers and ranges, such as 8,100-120; not {wrong!r}.")
+    words = words_of(frames) or [""]
+    ranges = list(map(parse_range, words))
     held = to_numpy(source.engine.table("SELECT DISTINCT frame FROM frames ORDER BY frame")["frame"])
-    found = [
-        held[slice(*held.searchsorted([int(match[1]), int(match[2] or match[1]) + 1]))]
-        for match in filter(None, matches)
-    ]
-    if lacking := [word for word, numbers in zip(words, found, strict=True) if not len(numbers)]:
+    found = [held[slice(*held.searchsorted([low, high + 1]))] for low, high in ranges]
+    if lacking := [word for word, among in zip(words, found, strict=True) if not len(among)]:
         extent = f"Its frames lie from {held[0]} to {held[-1]}." if len(held) else "It has none."
         raise NotInDataError(f"{source.name} has no frame {list_briefly(lacking)}. {extent}")
-    chosen = sorted({number for numbers in found for number in numbers.tolist()})
-    return f"frame BETWEEN {chosen[0]} AND {chosen[-1]} AND frame IN (SELECT unnest({chosen}))"
+    chosen = sorted({number for among in found for number in among.tolist()})
+    return f"frame BETWEEN {chosen[0]} AND {chosen[-1]} AND frame IN (SELECT unnest({numbers(chosen)}))"
 
 
 def _write_hits(file: "uproot.WritableDirectory", engine: Engine, chosen: str, tick_ns: float) -> int:
@@ -86,7 +76,6 @@ def _write_hits(file: "uproot.WritableDirectory", engine: Engine, chosen: str, t
         FROM hits WHERE {chosen}"""
     columns = engine.table(f"{query} LIMIT 0")
     tree = file.mktree("hits", {name: to_numpy(columns[name]).dtype for name in columns.column_names}, "fADC250 hits")
-    with query_errors():
-        for batch in engine.sql(query).to_arrow_reader(BASKET_ROWS):
-            tree.extend({name: to_numpy(batch[name]) for name in batch.column_names})
+    for batch in engine.batches(query, BASKET_ROWS):
+        tree.extend({name: to_numpy(batch[name]) for name in batch.column_names})
     return int(tree.num_entries)

@@ -12,48 +12,27 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow as pa
 
-from evio2arrow.analysis.stats import Summary
+from evio2arrow.analysis.stats import FIGURES, HISTOGRAMS, HITS_PER_FRAME_BINS, Summary
 from evio2arrow.arrays import Array, distinct, to_numpy
 from evio2arrow.errors import UsageError
-from evio2arrow.schema import FADC250, N_CHANNELS, UNKNOWN_MODULE
+from evio2arrow.schema import CHARGE_BIN_WIDTH, CHARGE_BINS, FADC250, N_CHANNELS, TIME_BIN_NS, TIME_BINS, UNKNOWN_MODULE
 from evio2arrow.store.location import PathLike
 from evio2arrow.store.outputs import replacing
 
 MAX_DENSE_BYTES = 1 << 30
-CHARGE_BINS, CHARGE_BIN_WIDTH = 128, 64
-TIME_BINS, TIME_BIN_NS = 64, 1024
-HITS_PER_FRAME_BINS = 64
+BATCH_FRAMES = 1 << 16
+ZEROS_FOR_NULLS = "list_transform(COLUMNS('rate_hz|variance'), lambda value: coalesce(value, 0))"
 
 FRAME_FIELDS = [
-    *[
-        ("event_index", "u4"),
-        ("frame", "u4"),
-        ("timestamp", "u8"),
-        ("n_hits", "u4"),
-        ("non_fadc_words", "u4"),
-    ],
+    *[("event_index", "u4"), ("frame", "u4"), ("timestamp", "u8"), ("n_hits", "u4"), ("non_fadc_words", "u4")],
     *[("errors", "u2"), ("warnings", "u2"), ("n_ais_entries", "u2"), ("n_ais_distinct", "u2")],
 ]
 TOTALS = (
-    *(
-        "file_size",
-        "bytes_processed",
-        "n_records",
-        "n_trailer_records",
-        "n_events",
-        "n_frames",
-        "n_other_events",
-    ),
+    *("file_size", "bytes_processed", "n_records", "n_trailer_records", "n_events", "n_frames", "n_other_events"),
     *("n_hits", "n_payload_banks", "n_empty_payload_banks", "n_unmapped_payload_banks", "n_payload_words"),
-    *(
-        "non_fadc_words",
-        "n_flag_words",
-        "errors",
-        "warnings",
-        "frames_with_ais",
-        "frames_with_degenerate_ais",
-    ),
+    *("non_fadc_words", "n_flag_words", "errors", "warnings", "frames_with_ais", "frames_with_degenerate_ais"),
 )
 SCALARS = (
     *("version", "path", "tick_ns", "workers", "wall_seconds", *TOTALS),
@@ -87,18 +66,19 @@ class StreamStats:
     version = "3"
     n_out_of_bounds_events = 0  # such an event is rebuilt or skipped, and counts in `warnings` or `errors`
 
-    def __init__(self, summary: Summary) -> None:
+    def __init__(self, summary: Summary, with_histograms: bool = False) -> None:
         self.summary = summary
+        summary.fetch([*HISTOGRAMS, *FIGURES] if with_histograms else FIGURES)
         source, totals, checks, live = summary.source, *map(summary.row, ("totals", "checks", "live_time"))
         self.path = source.manifests[0].source if len(source.manifests) == 1 else source.name
-        self.run, self.workers = source.manifests[0].run, source.workers
+        self.run, self.workers = summary.run, source.workers
         self.tick_ns, self.wall_seconds = summary.tick_ns, summary.wall_seconds
         vars(self).update({name: totals[name] for name in TOTALS})
         self.checks = FrameChecks(**{field.name: checks[field.name] for field in fields(FrameChecks)})
         self.frame_period_ns: float = live["frame_period_ns"]
         self.duration_s: float = live["duration_s"]
         self.live_time_s: float = live["live_time_s"]
-        messages = summary.tables["messages"].to_pylist()
+        messages = summary["messages"].to_pylist()
         self.error_messages = [row["message"] for row in messages if row["severity"] == "error"]
         self.warning_messages = [row["message"] for row in messages if row["severity"] != "error"]
 
@@ -106,23 +86,15 @@ class StreamStats:
         self._has_banks = self._column("per_port", "n_banks") > 0
         self.ports = distinct(self._column("per_port", "port")[self._has_banks]).astype(np.uint16)
         words = {FADC250: 0} if totals["n_records"] else {}
-        words |= {
-            row["module_id"]: row["n_words"] for row in summary.tables["module_words"].to_pylist() if row["n_words"]
-        }
+        words |= {row["module_id"]: row["n_words"] for row in summary["module_words"].to_pylist() if row["n_words"]}
         self.module_ids, self.module_words = (
             np.array(list(words), np.uint8),
             np.array(list(words.values()), np.int64),
         )
 
-        span = max(self.checks.last_timestamp - self.checks.first_timestamp, 1)
-        self.rate_edges_ns = np.linspace(0, float(span), summary.rate_bins + 1) * self.tick_ns
         self.charge_edges = np.arange(CHARGE_BINS + 1) * CHARGE_BIN_WIDTH
         self.time_edges_ns = np.arange(TIME_BINS + 1) * TIME_BIN_NS
-        self.hits_per_frame_edges = np.linspace(
-            0, self._column("hits_per_frame", "high").max(initial=1), HITS_PER_FRAME_BINS + 1
-        )
-        self.frames_per_rate_bin = self._frames_per_bin("rate_bins", summary.rate_bins)
-        self.hits_per_frame_hist = self._frames_per_bin("hits_per_frame", HITS_PER_FRAME_BINS)
+        self._rates: dict[tuple[int | None, ...], tuple[Array, Array]] = {}
 
     if TYPE_CHECKING:
 
@@ -132,10 +104,10 @@ class StreamStats:
         return f"<statistics of run {self.run}: {self.checks.n_frames:,} frames, {self.n_hits:,} hits>"
 
     def _column(self, table: str, name: str) -> Array:
-        return to_numpy(self.summary.tables[table][name])
+        return to_numpy(self.summary[table][name])
 
     def _frames_per_bin(self, table: str, n_bins: int) -> Array:
-        return self._column(table, "n_frames").copy() if self.checks.n_frames else np.zeros(n_bins, np.int64)
+        return self._column(table, "n_frames").copy() if self.summary[table].num_rows else np.zeros(n_bins, np.int64)
 
     def _zeros(self, *more_axes: int) -> Array:
         shape = (len(self.rocs), len(self.ports), *more_axes)
@@ -164,8 +136,31 @@ class StreamStats:
         return dense
 
     @cached_property
+    def rate_edges_ns(self) -> Array:
+        figures = self.summary.source.tally(self.run).figures
+        span = max(figures["last_tick"] - figures["first_tick"], 1) if figures else 1
+        return np.linspace(0, float(span), self.summary.rate_bins + 1) * self.tick_ns
+
+    @cached_property
+    def frames_per_rate_bin(self) -> Array:
+        return self._frames_per_bin("time_bins", self.summary.rate_bins)
+
+    @cached_property
+    def hits_per_frame_edges(self) -> Array:
+        return np.linspace(0, self._column("hits_per_frame", "high").max(initial=1), HITS_PER_FRAME_BINS + 1)
+
+    @cached_property
+    def hits_per_frame_hist(self) -> Array:
+        return self._frames_per_bin("hits_per_frame", HITS_PER_FRAME_BINS)
+
+    @cached_property
     def rate_counts(self) -> Array:
-        return self._histogram("rate", self.summary.rate_bins)
+        dense = self._zeros(N_CHANNELS, self.summary.rate_bins)
+        counts = np.concatenate([np.zeros(0, np.int64), *map(_items, self.summary["rate"]["n_hits"].chunks)])
+        np.add.at(
+            dense.swapaxes(2, 3), (*self._cells("rate"), self._column("rate", "bin")), counts.reshape(-1, N_CHANNELS)
+        )
+        return dense
 
     @cached_property
     def charge_hist(self) -> Array:
@@ -199,9 +194,14 @@ class StreamStats:
 
     @cached_property
     def frames(self) -> Array:
-        frames = np.empty(self.checks.n_frames, FRAME_FIELDS)
-        for name, _ in FRAME_FIELDS:
-            frames[name] = self._column("frames", name)
+        """A row per event. As the largest array of a long run, it is read only when it is used."""
+        frames, n_done = np.empty(self.n_events - self.n_other_events, FRAME_FIELDS), 0
+        columns = ", ".join(name for name, _ in FRAME_FIELDS)
+        query = f"SELECT {columns} FROM placed('frames') ORDER BY file, event_index"
+        for batch in self.summary.source.engine.batches(query, BATCH_FRAMES):
+            for name, _ in FRAME_FIELDS:
+                frames[name][n_done : n_done + len(batch)] = to_numpy(batch[name])
+            n_done += len(batch)
         return frames
 
     def roc_index(self, roc: int) -> int:
@@ -209,18 +209,18 @@ class StreamStats:
         return int(self.rocs.searchsorted(roc))
 
     def rate_hz(self, roc: int | None = None, port: int | None = None, channel: int | None = None) -> Array:
-        """Hits per second of live time in each rate bin. As in pyevio, 0 where a bin has no frame."""
+        """Hits per second of each stream's own live time, in each rate bin. As in pyevio, 0 where it has none."""
         self.summary.require(roc, port, channel)
-        chosen = np.ones(self.summary.tables["rate"].num_rows, bool)
-        for name, value in {"roc": roc, "port": port, "channel": channel}.items():
-            if value is not None:
-                chosen &= self._column("rate", name) == value
-        counts = np.bincount(
-            self._column("rate", "bin"), self._column("rate", "n_hits") * chosen, self.summary.rate_bins
-        )
-        seconds = self.frames_per_rate_bin * self.frame_period_ns * 1e-9
-        rates: Array = np.divide(counts, seconds, out=np.zeros(len(counts)), where=seconds > 0)
-        return rates
+        return self.rate_with_variance(roc, port, channel)[0].copy()
+
+    def rate_with_variance(self, *address: int | None) -> tuple[Array, Array]:
+        if not self._rates:
+            rows = self.summary.rates(columns=f"roc, port, channel, {ZEROS_FOR_NULLS}").combine_chunks()
+            keys = zip(*(rows[name].to_pylist() for name in ("roc", "port", "channel")), strict=True)
+            lists = (_items(rows[name].chunk(0)) if len(rows) else np.zeros(0) for name in ("rate_hz", "variance"))
+            series = zip(*(values.reshape(-1, self.summary.rate_bins) for values in lists), strict=True)
+            self._rates = dict(zip(keys, series, strict=True))
+        return self._rates.get((*address, None, None, None)[:3], (np.zeros(self.summary.rate_bins),) * 2)
 
     def hits_per_roc(self) -> dict[int, int]:
         return dict(zip(self.rocs.tolist(), self._column("per_roc", "n_hits").tolist(), strict=True))
@@ -233,11 +233,21 @@ class StreamStats:
     def scalars(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in SCALARS} | {"checks": asdict(self.checks)}
 
+    def as_json(self) -> dict[str, Any]:
+        """All that `evio2arrow stats --json` prints."""
+        summary, checks = self.summary, self.summary.row("checks")
+        more = {
+            name: checks[name] for name in ("n_stripes", "n_stripes_present", "n_epochs", "edge_frames", "odd_frames")
+        }
+        more |= {name: summary[name].drop_columns("run").to_pylist() for name in ("module_words", "per_roc")}
+        return summary.row("live_time") | summary.row("totals") | self.scalars() | more
+
     def save(self, path: PathLike) -> None:
         """`pyevio.stream_stats.StreamStats.load` opens the file."""
         self._zeros(N_CHANNELS, self.summary.rate_bins + CHARGE_BINS + TIME_BINS)  # the limit is on all together
+        self.summary.fetch(HISTOGRAMS)
         arrays = {"meta": np.array(json.dumps(self.scalars()))} | {name: getattr(self, name) for name in ARRAYS}
-        # `savez_compressed` has no level, and its default takes longer than all else in a second `stats`.
+        # `savez_compressed` has no level, and its default takes longer than all else in `stats`.
         with (
             replacing(path) as draft,
             zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as npz,
@@ -245,3 +255,8 @@ class StreamStats:
             for name, array in arrays.items():
                 with npz.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.save(member, array, allow_pickle=False)
+
+
+def _items(lists: pa.ListArray) -> Array:
+    offsets = to_numpy(lists.offsets)
+    return to_numpy(lists.values)[offsets[0] : offsets[-1]]

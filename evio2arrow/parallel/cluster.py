@@ -12,9 +12,10 @@ CONNECT_SECONDS = 10
 
 
 @contextmanager
-def connect(address: str | None) -> Iterator[Executor | None]:
-    if address is None:
-        yield None
+def connect(address: Executor | str | None) -> Iterator[Executor | None]:
+    """Anything but an address is passed on as it is."""
+    if not isinstance(address, str):
+        yield address
         return
     with needs_extra("dask"):
         from distributed import Client

@@ -26,7 +26,6 @@ class Inputs:
     usable: list[Input] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)  # on what was passed over, and why
-    empty_files: list[str] = field(default_factory=list)
 
 
 def find_inputs(
@@ -129,7 +128,6 @@ class _Finder:
             return False
         self._seen.add(file.address)
         if not head:
-            self.inputs.empty_files.append(str(file))
             self.inputs.remarks.append(f"{file} is empty and was passed over.")
         elif why := why_refused(head):
             raise InputError(f"{file} {why}.")

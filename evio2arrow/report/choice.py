@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from evio2arrow.engine.connection import literal
+from evio2arrow.engine.text import literal
 
 
 class Choice(NamedTuple):

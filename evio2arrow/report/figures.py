@@ -7,7 +7,6 @@ from evio2arrow.errors import UsageError, needs_extra
 from evio2arrow.report import charts
 from evio2arrow.report.choice import Choice
 from evio2arrow.report.numbers import Numbers, describe, frame_hits
-from evio2arrow.source.tables import Source
 from evio2arrow.store.location import PathLike
 from evio2arrow.store.location import describe as describe_error
 from evio2arrow.store.outputs import replacing
@@ -48,13 +47,12 @@ def _untitled(numbers: Numbers, name: str, choice: Choice) -> charts.Chart:
     return charts.channel_map(channels) if choice.port is None else charts.board(channels, choice.channel)
 
 
-def frame_figure(source: Source, frame: int, choice: Choice) -> charts.Chart:
-    """Reads only that frame, so the choice is checked against a summary of the small tables."""
-    tables = {name: source.engine.table(f"FROM {name}()") for name in ("per_roc", "per_port")}
-    Summary(source, 1, 1.0, tables, 0.0).require(*choice)
+def frame_figure(summary: Summary, frame: int, choice: Choice) -> charts.Chart:
+    source = summary.source
+    summary.require(*choice)
     level = ("roc", "port", "channel", "channel")[len(choice.parts)]
     chart = charts.frame(frame_hits(source, frame, choice), level)
-    return _titled(chart, f"Frame {frame}", describe(source.engine, source.manifests[0].run, choice))
+    return _titled(chart, f"Frame {frame}", describe(source.engine, summary.run, choice))
 
 
 def _titled(chart: charts.Chart, heading: str, subject: str, has_marks: bool = False) -> charts.Chart:

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 from html import escape
 
 from evio2arrow.analysis.stats import Summary
-from evio2arrow.engine.connection import identifier
+from evio2arrow.engine.text import identifier
 from evio2arrow.report import overview
 from evio2arrow.report.terminal import key_figures
-from evio2arrow.source.tables import StoredSource
+from evio2arrow.source.source import Source
 
 
-def dataset_html(source: StoredSource) -> str:
+def dataset_html(source: Source) -> str:
     """From the small tables, so it takes no longer for a billion hits."""
     engine = source.engine
     runs = overview.runs(engine.table("FROM totals()").to_pylist())
@@ -19,7 +19,7 @@ def dataset_html(source: StoredSource) -> str:
 
 
 def statistics_html(summary: Summary) -> str:
-    heading = f"Statistics of run {summary.source.manifests[0].run}"
+    heading = f"Statistics of run {summary.run}"
     return _block(heading, _table([], key_figures(summary), "left"), _table(*overview.per_roc(summary)))
 
 

@@ -6,17 +6,21 @@ from typing import Any
 
 import pyarrow as pa
 
-from evio2arrow.analysis.channels import channel_statuses
+from evio2arrow import schema
 from evio2arrow.analysis.stats import Summary
-from evio2arrow.engine.connection import Engine, literal
+from evio2arrow.engine.connection import Engine
+from evio2arrow.engine.text import literal
 from evio2arrow.errors import NotInDataError
 from evio2arrow.report.choice import WHOLE_RUN, Choice
-from evio2arrow.source.tables import Source
+from evio2arrow.source.source import Source
 
 Columns = dict[str, list[Any]]
 
 MOST_RATE_BINS = 256
-HISTOGRAM_BINS = {"charge": (128, 64), "time": (64, 1024)}  # how many and how wide, in the macros of those names
+HISTOGRAM_BINS = {  # how many, and how wide
+    "charge": (schema.CHARGE_BINS, schema.CHARGE_BIN_WIDTH),
+    "time": (schema.TIME_BINS, schema.TIME_BIN_NS),
+}
 MOST_SINGLE_COUNTS, FRAME_SIZE_BINS = 500, 100
 FOUR_DIGITS = "round(rate, 3 - floor(log10(if(rate > 0, rate, 1)))::INTEGER)"  # halves the size of the page
 
@@ -24,7 +28,7 @@ FOUR_DIGITS = "round(rate, 3 - floor(log10(if(rate > 0, rate, 1)))::INTEGER)"  #
 class Numbers:
     def __init__(self, summary: Summary) -> None:
         self.summary = summary
-        self.run = summary.source.manifests[0].run
+        self.run = summary.run
         self._period_ns: float = max(summary.row("live_time")["frame_period_ns"], 0.0)
 
     @property
@@ -36,7 +40,7 @@ class Numbers:
 
     @cached_property
     def channels(self) -> pa.Table:
-        return channel_statuses(self.summary)
+        return self._engine.table(f"FROM channels(tick_ns := {literal(self.summary.tick_ns)})")
 
     def channel_map(self, choice: Choice) -> Columns:
         self._engine.register("statuses", self.channels)
@@ -53,18 +57,16 @@ class Numbers:
 
     def series(self, kind: str, within: Choice = WHOLE_RUN) -> dict[str, list[Any]]:
         """The "rate", "charge" or "time" values of `within` and of all that is in it, by the key of each."""
-        self._engine.register("binned", self.summary.tables[kind])
         if kind == "rate":
-            binning = f"bins := {self.summary.rate_bins}, merge := {self._merge}"
-            values = f"list_transform(rate_hz, lambda rate: {FOUR_DIGITS})"
-            macro = f"rate_series('counts', {literal(self._period_ns)}, port_source := 'chosen', {binning})"
+            columns = f"roc, port, channel, list_transform(rate_hz, lambda rate: {FOUR_DIGITS})"
+            rows = self.summary.rates(within._replace(channel=None).condition, self._merge, columns)
         else:
-            values, macro = "n_hits", f"count_series('counts', {HISTOGRAM_BINS[kind][0]})"
-        rows = self._engine.rows(f"""
-            WITH counts AS (SELECT {self.run} AS run, * FROM binned WHERE {within.condition}),
-            chosen AS (FROM ports WHERE {within._replace(channel=None).condition})
-            SELECT roc, port, channel, {values} FROM {macro} WHERE {within.condition} ORDER BY roc, port, channel""")
-        return {Choice(*address).key: series for *address, series in rows}
+            self._engine.register("binned", self.summary[kind])
+            rows = self._engine.table(f"""
+                WITH counts AS (FROM binned WHERE {within.condition})
+                SELECT roc, port, channel, n_hits FROM count_series('counts', {HISTOGRAM_BINS[kind][0]})
+                ORDER BY ALL""")
+        return {Choice(*address).key: series for *address, series in zip(*rows.to_pydict().values(), strict=True)}
 
     def axis(self, kind: str) -> Columns:
         """The edges of the bins, in ns or ADC counts. Those of the rate come with the times of missing frames."""
@@ -82,12 +84,12 @@ class Numbers:
         """A short run has more rate bins than frames. They are merged until an empty one is a true gap."""
         checks, n_bins = self.summary.row("checks"), self.summary.rate_bins
         step = (checks["n_stripes"] - checks["n_stripes_present"] + 1) * checks["frame_period_ticks"]
-        span = max(checks["last_timestamp"] - checks["first_timestamp"], 1)
-        return min(n_bins, max(math.ceil(n_bins / MOST_RATE_BINS), math.ceil(n_bins * step / span)))
+        span = max((self.summary.row("live_time")["duration_s"] * 1e9 - self._period_ns) / self.summary.tick_ns, 1)
+        return min(n_bins, max(math.ceil(n_bins / MOST_RATE_BINS), math.ceil(round(n_bins * step / span, 6))))
 
     @cached_property
     def _rate_axis(self) -> Columns:
-        self._engine.register("time_bins", self.summary.tables["rate_bins"])
+        self._engine.register("time_bins", self.summary["time_bins"])
         query = f"SELECT min(start_ns) AS low, max(end_ns) AS high FROM time_bins GROUP BY bin // {self._merge}"
         axis = columns_of(self._engine, f"{query} ORDER BY low") | {"period_ns": [self._period_ns]}
         if not self.summary.row("checks")["missing_frames"] or not axis["high"]:
@@ -100,25 +102,27 @@ class Numbers:
         return axis | columns_of(self._engine, query)
 
     def hits_per_frame(self, choice: Choice) -> Columns:
-        """The edges are whole numbers. For less than the run, this reads the chosen hits."""
+        """The edges are whole numbers."""
         sizes = "FROM frames" if choice == WHOLE_RUN else self._frame_sizes(choice)
-        most = self._engine.rows(f"SELECT coalesce(max(n_hits), 0) FROM ({sizes})")[0][0]
+        most = self._engine.rows(
+            f"WITH frame_sizes AS ({sizes}) SELECT coalesce(max(n_hits), 0) FROM run_frames(source := 'frame_sizes')"
+        )[0][0]
         n_bins = most + 1 if most <= MOST_SINGLE_COUNTS else FRAME_SIZE_BINS
         query = f"""
-            WITH sizes AS ({sizes})
+            WITH frame_sizes AS ({sizes})
             SELECT ceil(h.low) AS low, if(bin = {n_bins - 1}, {most + 1}, ceil(h.high)) AS high, n_frames AS value
-            FROM hits_per_frame_hist(source := 'sizes', bins := {n_bins}) AS h ORDER BY bin"""
+            FROM hits_per_frame_hist(source := 'frame_sizes', bins := {n_bins}) AS h ORDER BY bin"""
         return columns_of(self._engine, query)
 
     def _frame_sizes(self, choice: Choice) -> str:
-        query = f"SELECT file, frame, timestamp, count(*) AS n FROM hits WHERE {choice.condition} GROUP BY ALL"
-        pieces = pa.concat_tables(list(self.summary.source.query_hits(query)))
-        self._engine.register("pieces", pieces)
-        return """
-            SELECT run, coalesce(sum(n), 0)::BIGINT AS n_hits
-            FROM (SELECT DISTINCT run, file, frame, timestamp FROM frames)
-            LEFT JOIN pieces USING (file, frame, timestamp)
-            GROUP BY run, file, frame, timestamp"""
+        counted = " + ".join(
+            schema.CHANNEL_COUNTS if choice.channel is None else [schema.CHANNEL_COUNTS[choice.channel]]
+        )
+        return f"""
+            SELECT frames.* REPLACE (coalesce(n, 0)::BIGINT AS n_hits) FROM frames LEFT JOIN (
+                SELECT run, file, event_index, sum({counted}) AS n
+                FROM scalers WHERE {choice._replace(channel=None).condition} GROUP BY ALL
+            ) USING (run, file, event_index)"""
 
 
 def frame_hits(source: Source, frame: int, choice: Choice) -> Columns:
@@ -128,11 +132,9 @@ def frame_hits(source: Source, frame: int, choice: Choice) -> Columns:
     if not is_there:
         held = "It has no frames." if first is None else f"Its frames are between {first} and {last}."
         raise NotInDataError(f"{source.name} has no frame {frame}. {held}")
-    query = (
-        f"SELECT roc, port, slot(port) AS slot, channel, t_ns, charge FROM hits WHERE {chosen} AND {choice.condition}"
-    )
-    pieces = pa.concat_tables(list(source.query_hits(query)))
-    return dict(pieces.sort_by("charge").to_pydict())
+    one_frame = source.of(source.inputs, source.selection.narrowed([frame], None, None))
+    query = f"SELECT roc, port, slot(port) AS slot, channel, t_ns, charge FROM hits_once WHERE {choice.condition}"
+    return columns_of(one_frame.engine, f"{query} ORDER BY charge")
 
 
 def describe(engine: Engine, run: int, choice: Choice) -> str:

@@ -20,7 +20,7 @@ def per_roc(summary: Summary) -> Table:
             scaled(row["rate_hz"], "Hz") if row["n_hits"] else "",
             *(f"{row[name]:,}" for name in ("non_fadc_words", "n_empty_banks")),
         ]
-        for row in summary.tables["per_roc"].to_pylist()
+        for row in summary["per_roc"].to_pylist()
     ]
     return Table(["ROC", "Module", "Ports", "Hits", "Hit rate", "Other words", "Empty banks"], rows)
 

@@ -1,44 +1,31 @@
-"""A dataset's table as a Polars LazyFrame."""
+"""A source's table as a Polars LazyFrame."""
 
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from evio2arrow import schema
+from evio2arrow.engine.text import identifier
 from evio2arrow.errors import NotInDataError
-from evio2arrow.source.tables import StoredSource
+from evio2arrow.source.source import Source
+from evio2arrow.source.views import SCHEMAS
 
 if TYPE_CHECKING:
     import polars as pl
 
 PARTITIONS = pa.schema([("run", pa.int64()), ("file", pa.string())])
+AS_STORED = ("hits", "dcrb_hits", "frames", "checks")
 
 
-def scan_table(source: StoredSource, name: str) -> "pl.LazyFrame":
+def scan_table(source: Source, name: str) -> "pl.LazyFrame":
+    """Polars reads the files itself where they are the table. DuckDB serves the rest."""
     import polars as pl
 
     if name not in source.tables:
-        hint = " Add it with `evio2arrow convert --dcrb`." if name == "dcrb_hits" else ""
+        hint = " Add it with `evio2arrow convert --dcrb`." if name in SCHEMAS else ""
         raise NotInDataError(f"{source.name} has no table {name}. It has: {', '.join(source.tables)}.{hint}")
-    if not (addresses := source.addresses(name)):
-        return pl.DataFrame(pa.Table.from_batches([], pa.schema([*schema.TABLES[name], *PARTITIONS]))).lazy()
-    root = source.catalog.root
-    if root.filesystem() is None and "=" not in root.address and name in (*schema.TABLES, "dcrb_hits"):
+    # Polars would find credentials in its own way, and take partitions from the folders above the dataset.
+    is_plain = all(held.root.filesystem() is None and "=" not in held.root.address for held in source.inputs)
+    if is_plain and name in AS_STORED and not source.selection and (addresses := source.views.addresses(name)):
         return pl.scan_parquet(addresses, glob=False, hive_partitioning=True, hive_schema=pl.Schema(PARTITIONS))
-
-    # Polars' own scan would find credentials in its own way, take partitions from the folders above the
-    # dataset, and refuse series of dumps whose columns differ.
-    import pyarrow.dataset as ds
-
-    files, base = root.filesystem(), f"{root.address}/{name}".removeprefix("s3://")
-    paths = [address.removeprefix("s3://") for address in addresses]
-    options = {
-        "filesystem": files,
-        "partitioning": ds.partitioning(PARTITIONS, flavor="hive"),
-        "partition_base_dir": base,
-    }
-    firsts = {path.rpartition("/")[0]: path for path in paths}.values()
-    schemas = [ds.dataset([path], **options).schema for path in (paths[:1] if name in schema.TABLES else firsts)]
-    return pl.scan_pyarrow_dataset(
-        ds.dataset(paths, pa.unify_schemas(schemas, promote_options="permissive"), **options)
-    )
+    rows: pl.LazyFrame = source.new_engine().sql(f"FROM {identifier(name)}").pl(lazy=True)
+    return rows

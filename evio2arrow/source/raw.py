@@ -1,95 +1,97 @@
-"""Raw files as a source for queries. It joins the pipeline to the queries, which know nothing of each other."""
+"""Raw files as a source: the converter's own counter fills a scratch folder with all but their hits."""
 
+import shutil
+import weakref
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from functools import partial
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import groupby
+from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
 from evio2arrow import schema
-from evio2arrow.arrays import to_arrow, to_numpy
-from evio2arrow.engine.connection import Engine, literal
+from evio2arrow.arrays import CHUNK_ITEMS
+from evio2arrow.findings import Finding
 from evio2arrow.parallel.workers import Progress, executor_for
-from evio2arrow.pipeline.part import Input
-from evio2arrow.pipeline.raw import RawPass, edge_frames
-from evio2arrow.source.tables import Source, frame_axis, inputs_view, worker_engine
-from evio2arrow.store.manifest import Manifest
+from evio2arrow.pipeline.part import Input, Part, join_parts, manifest_of, new_receipt, read_hits
+from evio2arrow.pipeline.raw import RawPart, read_parts
+from evio2arrow.source import scratch
+from evio2arrow.source.held import Held
+from evio2arrow.store import parquet
+from evio2arrow.store.location import Local
+from evio2arrow.store.manifest import Manifest, Receipt, StoredFile
 from evio2arrow.store.staging import SmallTables
 
 
-class RawSource(Source):
-    """Reads its inputs when first asked, and keeps only the small tables."""
+class RawHeld(Held):
+    """Decodes a part's hits when they are asked for."""
 
-    def __init__(
-        self,
-        name: str,
-        inputs: list[Input],
-        workers: int,
-        executor: Executor | None = None,
-        progress: Progress | None = None,
-    ) -> None:
-        self.inputs, self.workers, self._executor, self._progress = inputs, workers, executor, progress
-        self.name = name
-        self._read: tuple[list[Manifest], Engine] | None = None
+    def __init__(self, folder: Path, manifest: Manifest, source: Input) -> None:
+        super().__init__(Local(folder), manifest)
+        self._folder, self._input, self.verified = folder, source, set(manifest.files)
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
 
-    def _pass(self, query: str | None) -> Iterator[pa.Table]:
-        with executor_for(self._executor, self.workers, sum(source.n_bytes for source in self.inputs)) as executor:
-            use = partial(_query_piece, query) if query else None
-            reading = RawPass(self.inputs, use, executor, self.workers, self._progress)
-            yield from reading
-        self._read = [manifest for manifest, _ in reading.read], _engine_on(reading.read, self.workers)
+    @cached_property
+    def tables(self) -> set[str]:
+        return {*schema.TABLES, *schema.COUNT_TABLES}
 
-    def _small(self) -> tuple[list[Manifest], Engine]:
-        if self._read is None:
-            list(self._pass(None))
-        assert self._read is not None
-        return self._read
+    @cached_property
+    def _parts(self) -> list[Part]:
+        return self._input.plan(frozenset(["hits"]))
 
-    @property
-    def manifests(self) -> list[Manifest]:
-        return self._small()[0]
+    def addresses(self, table: str, part: int | None = None) -> list[str]:
+        if table != "hits":
+            return super().addresses(table, part)
+        parts = range(len(self.manifest.parts)) if part is None else [part]
+        paths = {index: scratch.part_path(self._folder, table, self.run, self.name, index) for index in parts}
+        for index, path in paths.items():
+            if not path.exists():
+                scratch.write(draft := path.with_suffix(".tmp"), schema.HITS, self.read(table, index))
+                draft.rename(path)
+        return list(map(str, paths.values()))
 
-    @property
-    def engine(self) -> Engine:
-        return self._small()[1]
-
-    def time_axis(self) -> tuple[int, int]:
-        if self._read:
-            return frame_axis(self.engine)
-        ticks = [
-            to_numpy(frames["timestamp"]) for source in self.inputs for frames in edge_frames(source) if len(frames)
-        ]
-        return (int(min(map(min, ticks))), int(max(map(max, ticks)))) if ticks else (0, 0)
-
-    def query_hits(self, query: str) -> Iterator[pa.Table]:
-        yield _query_piece(query, self.inputs[0], pa.Table.from_batches([], schema.HITS))  # gives the columns
-        yield from self._pass(query)
+    def read(self, table: str, part: int, frames: range | None = None) -> Iterator[pa.RecordBatch]:
+        if table != "hits":
+            return super().read(table, part, frames)
+        planned = replace(self._parts[part], start=self.manifest.parts[part - 1].stop if part else None)
+        return read_hits(planned, new_receipt(planned))
 
 
-def _query_piece(query: str, source: Input, hits: pa.Table) -> pa.Table:
-    engine = worker_engine()
-    engine.register("piece", hits)
-    partition = f"{source.run}::BIGINT AS run, {literal(source.name)} AS file"
-    engine.sql(f"CREATE OR REPLACE VIEW hits AS SELECT *, {partition} FROM piece")
-    try:
-        return engine.table(query)
-    finally:
-        engine.connection.unregister("piece")
+def count_inputs(inputs: list[Input], workers: int, executor: Executor | None, progress: Progress | None) -> list[Held]:
+    with executor_for(executor, workers, sum(source.n_bytes for source in inputs)) as pool:
+        parts = read_parts(inputs, frozenset(schema.COUNT_TABLES), pool, workers, progress)
+        by_input = groupby(parts, lambda part: id(part.input))
+        return [_keep(source, its_parts) for source, (_, its_parts) in zip(inputs, by_input, strict=True)]
 
 
-def _engine_on(read: list[tuple[Manifest, SmallTables]], workers: int) -> Engine:
-    engine = Engine(workers)
-    engine.sql(inputs_view([manifest for manifest, _ in read]))
-    for name in schema.SMALL_TABLES:
-        engine.register(
-            "rows", pa.concat_tables(_numbered(tables[name], index) for index, (_, tables) in enumerate(read))
-        )
-        runs, files = literal(m.run for m, _ in read), literal(m.name for m, _ in read)
-        columns = f"* EXCLUDE input, ({runs}::BIGINT[])[input + 1] AS run, {files}[input + 1] AS file"
-        engine.sql(f"CREATE TABLE {name} AS SELECT {columns} FROM rows")
-    return engine
+def _keep(source: Input, parts: Iterator[RawPart]) -> RawHeld:
+    """Rows go to disk as they come, so that memory does not follow their number."""
+    path_of = partial(scratch.part_path, folder := scratch.new_folder(), run=source.run, name=source.name)
+    receipts: list[Receipt] = []
+    conclusion: list[Finding] = []
 
+    def stored(table: str, part: int) -> StoredFile:
+        return StoredFile(table, (path := path_of(table, part=part)).name, path.stat().st_size, 0, "")
 
-def _numbered(table: pa.Table, index: int) -> pa.Table:
-    return table.append_column("input", to_arrow(np.full(table.num_rows, index)))
+    def small_tables() -> Iterator[tuple[Receipt, SmallTables]]:
+        for _, receipt, small, large in parts:
+            for table in large:
+                scratch.write(path_of(table, part=receipt.index), large[table].schema, [large[table]])
+                receipt.files.append(stored(table, receipt.index))
+            receipts.append(receipt)
+            yield receipt, small
+        conclusion.extend(source.conclude(receipts))
+
+    with ExitStack() as stack:
+        writers = {
+            table: stack.enter_context(parquet.writing(path_of(table, part=0), layout))
+            for table, layout in schema.SMALL_TABLES.items()
+        }
+        for table, rows in join_parts(small_tables(), conclusion):
+            writers[table].write(rows, CHUNK_ITEMS)
+    manifest = manifest_of(source, receipts)
+    manifest.own_files = [stored(table, 0) for table in writers]
+    return RawHeld(folder, manifest, source)

@@ -4,10 +4,7 @@ import polars as pl
 import pytest
 
 import evio2arrow
-from evio2arrow.analysis.channels import channel_statuses
-from evio2arrow.analysis.stats import summarize
 from evio2arrow.simulate import Scenario, write_run
-from evio2arrow.source.door import open_source
 from tests.build import Stream, frame, hit, sro_bytes, write
 
 ADDRESS = ["roc", "port", "channel"]
@@ -74,8 +71,7 @@ def test_a_rate_is_over_the_live_time_of_its_own_stream(tmp_path):
     always, half = Stream(7, {1: [hit(3, 0, 101), hit(3, 4, 8191)]}), Stream(7, {2: [hit(5, 0, 40)]}, stream=2)
     frames = [frame(number, [always, half] if number < 5 else [always]) for number in range(10)]
     data = evio2arrow.convert(write(tmp_path / "sro_000001.evio.00000", sro_bytes(frames)), tmp_path / "out")
-    with pytest.warns(UserWarning, match="too few hits to tell dead from quiet"):
-        fired = data.channels(tick_ns=4).filter(pl.col("n_hits") > 0)
+    fired = data.channels(tick_ns=4).filter(pl.col("n_hits") > 0)
     assert fired.select("slot", "channel", "n_hits", "mean_charge", "overflow_share").rows() == [
         (10, 3, 20, 4146, 0.5),
         (13, 5, 5, 40, 0),
@@ -93,9 +89,3 @@ def test_a_cabling_table_marks_what_it_lacks_in_the_crates_that_it_names(tmp_pat
     assert (addresses(table, status="dead"), addresses(table, status="hot")) == (DEAD, HOT)
     assert addresses(table, component=305) == {(25, 3, 5)}
     assert table.height == 88 * 16
-
-
-def test_statuses_from_the_histograms_equal_those_from_the_hits(faulty):
-    expected = faulty.channels().drop("mean_charge", "overflow_share")
-    for place in (faulty.path, faulty.path.removesuffix("out") + "raw"):
-        assert pl.DataFrame(channel_statuses(summarize(open_source(place)))).equals(expected)

@@ -109,7 +109,7 @@ def test_frames_with_no_hits_make_the_round_trip(cli, source, format):
     cli("dump", source([frame(n, streams(1, 0)) for n in range(3)]), "--format", format, *PLAIN)
     again = evio2arrow.convert("out")
     assert again.sql("SELECT frame, n_hits FROM frames").rows() == [(0, 0), (1, 0), (2, 0)]
-    assert (rows_of(again.hits), again.check().findings) == ([], [])
+    assert (rows_of(again.hits), [row["name"] for row in again.check().findings]) == ([], ["no_hits"])
 
 
 @pytest.mark.parametrize(

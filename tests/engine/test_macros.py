@@ -58,7 +58,7 @@ def test_rates_use_each_rocs_own_live_time_and_are_null_without_any(tmp_path):
     data = evio2arrow.convert(build.write(tmp_path / "a.evio", build.block(events)), tmp_path / "out")
     rates = data.sql("SELECT rate_hz FROM rate_hist(bins := 3, tick_ns := 2)")["rate_hz"].to_list()
     assert rates == pytest.approx([5e5, None, 5e5, 1e6, None, None])
-    assert data.sql("FROM rate_bins(bins := 3)")["rate_hz"].to_list() == pytest.approx([2e6, None, 1e6])
+    assert data.sql("FROM rate_bins(bins := 3)")["rate_hz"].to_list() == pytest.approx([3e6, None, 1e6])
     live = data.sql("SELECT live_time_s, rate_hz FROM per_roc()").to_numpy()
     np.testing.assert_allclose(live, [[7e-6, 1e6], [2e-6, 2e6]])
 

@@ -90,8 +90,7 @@ def test_a_run_has_one_time_axis_over_all_stripes(run791):
         assert (stats.n_frames, stats.checks.stride, stats.checks.missing_frames) == (97, 1, 0)
 
 
-def test_raw_input_whose_extreme_times_are_in_the_middle(tmp_path, monkeypatch):
-    monkeypatch.setattr("evio2arrow.pipeline.raw.EDGE_BYTES", 600)
+def test_times_that_are_out_of_order_at_both_ends(tmp_path):
     path = file_of(tmp_path, [5, 6, 7, 8, 1, 30, 9, 10, 11, 12, 13, 14])
     assert_same(evio2arrow.stats(path), compute_stream_stats(str(path), workers=1))
 

@@ -2,7 +2,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from evio2arrow.api.statistics import Stats
 from evio2arrow.errors import NotInDataError, UsageError
 from tests.build import Stream, frame, hit
 from tests.report.runs import DEAD, HOT, ONE_HIT, PERIOD_S, columns_of, convert_frames, steady
@@ -16,7 +15,7 @@ def chosen(truth, choice):
 
 @pytest.fixture(scope="module")
 def stats(planted):
-    return Stats(planted.stats().summary)
+    return planted.stats()
 
 
 @pytest.mark.parametrize("choice", CHOICES, ids=str)
@@ -55,7 +54,7 @@ def test_charts_are_valid_and_can_stand_side_by_side(stats):
 def test_a_channels_rate_is_over_its_own_streams_live_time(tmp_path):
     second = Stream(7, {2: [hit(5, 8, 100)] * 3}, stream=2)
     data = convert_frames(tmp_path, [frame(n, [ONE_HIT, second] if n % 2 or n > 20 else [ONE_HIT]) for n in range(40)])
-    stats = Stats(data.stats(rate_bins=4).summary)
+    stats = data.stats(rate_bins=4)
     assert columns_of(stats.plot_rate(7, 2, 5))["value"] == pytest.approx([3 / PERIOD_S] * 4, rel=1e-3)
     assert columns_of(stats.plot_rate())["value"] == pytest.approx([4 / PERIOD_S] * 4, rel=1e-3)
 
@@ -96,7 +95,7 @@ def test_what_is_not_in_the_run_is_named(planted, method, arguments, error, word
 
 def test_a_notebook_shows_the_totals_and_keeps_names_as_text(tmp_path):
     data = convert_frames(tmp_path / "<b>", steady(range(1234)))
-    for html in (data._repr_html_(), Stats(data.stats().summary)._repr_html_()):
+    for html in (data._repr_html_(), data.stats()._repr_html_()):
         assert ">1,234<" in html
         assert "&lt;b&gt;" in html
         assert "<b>" not in html

@@ -1,0 +1,43 @@
+-- fADC250 boards, crates and runs that were live and had no hit for longer than chance explains.  One row for each stretch.
+-- A board is measured against the rest of its crate, and a crate against the other crates, so a beam trip silences neither.
+-- A board that never fires is left out, as it may be uncabled.
+--     FROM silences();
+CREATE OR REPLACE MACRO silences(bins := 256) AS TABLE
+WITH sent AS (
+    -- Hits come in showers, so a bank counts for four at most.
+    SELECT run, roc, stream, port, bin,
+        sum(least(ch0 + ch1 + ch2 + ch3 + ch4 + ch5 + ch6 + ch7 + ch8 + ch9 + ch10 + ch11 + ch12 + ch13 + ch14 + ch15, 4)) AS n
+    FROM placed('scalers', bins := bins) WHERE non_fadc_words = 0 GROUP BY ALL
+),
+cells AS MATERIALIZED (
+    SELECT run, roc, port, bin, coalesce(sum(n), 0)::BIGINT AS n, max(n_live_frames) AS n_live
+    FROM (SELECT DISTINCT run, roc, stream, port FROM ports WHERE module_id = 0)
+    JOIN stream_frames(bins := bins) USING (run, roc, stream) LEFT JOIN sent USING (run, roc, stream, port, bin)
+    GROUP BY run, bin, ROLLUP (roc, port)
+),
+crates AS (SELECT run, count(*) AS n_crates, min(total) FILTER (total > 0) AS least_total FROM (
+    SELECT run, roc, sum(n) AS total FROM cells WHERE roc IS NOT NULL AND port IS NULL GROUP BY ALL
+) GROUP BY run),
+exposed AS (
+    SELECT own.*, least_total,
+        if(own.roc IS NULL OR (own.port IS NULL AND n_crates = 1), own.n_live, (above.n - own.n) * own.n_live / above.n_live) AS exposure,
+        sum((own.n > 0)::INTEGER) OVER (PARTITION BY own.run, own.roc, own.port ORDER BY own.bin) AS stretch
+    FROM cells AS own JOIN crates USING (run)
+    JOIN (FROM cells WHERE port IS NULL) AS above ON (above.run, above.bin) = (own.run, own.bin)
+        AND above.roc IS NOT DISTINCT FROM if(own.port IS NULL, NULL, own.roc)
+    WHERE own.roc IS NOT NULL OR n_crates > 1
+),
+stretches AS (
+    SELECT run, roc, port, min(bin) FILTER (n = 0) AS first_bin, max(bin) AS last_bin, sum(n_live) FILTER (n = 0)::BIGINT AS n_frames,
+        sum(exposure) FILTER (n = 0) AS silent, sum(sum(exposure)) OVER place AS whole, sum(sum(n)) OVER place AS total,
+        max(least_total) AS least_total
+    FROM exposed GROUP BY run, roc, port, stretch
+    WINDOW place AS (PARTITION BY run, roc, port)
+)
+SELECT run, roc, port, n_frames, total = 0 AS is_always,
+    first_tick + ceil(first_bin * (last_tick - first_tick)::DOUBLE / bins)::BIGINT AS tick,
+    first_tick + floor((last_bin + 1) * (last_tick - first_tick)::DOUBLE / bins)::BIGINT AS last_tick
+FROM stretches JOIN run_timelines USING (run)
+-- The chance that all its hits miss the stretch is below e^-25.
+WHERE silent > 0 AND if(total = 0, port IS NULL AND least_total >= 50 AND silent >= 50, total * ln((whole + 1) / (whole - silent + 1)) > 25)
+ORDER BY ALL;
