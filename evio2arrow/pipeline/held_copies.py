@@ -32,7 +32,7 @@ Stored = tuple[Location, Manifest]  # with the root of its dataset
 def find_original(root: Location, heads: Heads, source: Input, executor: Executor) -> Manifest | None:
     """The input of the dataset for whose sake this one is left out."""
     if isinstance(source, EvioInput) and (source.run, source.name) not in heads:
-        for held in heads.read(heads.alike((head_digest(source.head), source.extent), source.run)):
+        for held in heads.read(heads.alike((head_digest(source.head), source.extent), _own_run(source))):
             with suppress(InputError):  # its conversion will say so
                 if gives_way(source, held) and _starts_with_raw((root, held), source, executor):
                     return held
@@ -76,10 +76,17 @@ def rank(each: Input | Manifest) -> tuple[int, ...]:
     return each.extent, each.run != 0, names.is_evio_name(each.name), not names.suggests_copy(each.name)
 
 
+def _own_run(each: Input | Manifest) -> int:
+    """0 if it has none, or only that of the folder into which it has strayed."""
+    if isinstance(each, EvioInput) and names.run_in_name(each.name) is None:
+        return 0 if each.run == names.run_in_folder_name(each.location.parent.name) else each.run
+    return each.run
+
+
 def gives_way(new: Input | Manifest, held: Manifest) -> bool:
     """Whether the held one stays alone, should the two turn out to be copies."""
     is_better = rank(new) > rank(held) and "dcrb_hits" not in held.tables
-    return new.run in (0, held.run) and new.extent <= held.extent and not is_better
+    return _own_run(new) in (0, held.run) and new.extent <= held.extent and not is_better
 
 
 def starts_with(whole: Stored, start: Stored) -> bool:

@@ -70,6 +70,12 @@ class Job:
     def skip(self) -> None:
         self.outcome = Outcome("already done", self._held) if self._held else None
 
+    def give_up(self) -> None:
+        """What an earlier attempt left would count as unfinished for ever."""
+        with self.noting_problems():
+            if self.staging.work.entry() and self.staging.acquire(wait=False):
+                self.staging.release(discard=True)
+
     def tasks(self, executor: Executor) -> list[Task[list[StoredFile]]]:
         self.parts = self.input.plan(self._tables)
         is_only = len(self.parts) == 1

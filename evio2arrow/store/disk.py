@@ -7,6 +7,8 @@ import ctypes
 import errno
 import fcntl
 import os
+import re
+import sys
 from collections.abc import Collection, Generator, Iterable
 from pathlib import Path
 from typing import TypeAlias
@@ -19,7 +21,9 @@ Steps: TypeAlias = Generator[Collection[str], None, None]
 LOCK_ATTEMPTS = 1000
 # Syncing a whole file system also waits for all others who write to it, so it pays only in place of many syncs.
 MANY_SYNCS = 100
-_syncfs = getattr(ctypes.CDLL(None, use_errno=True), "syncfs", None)  # Linux only
+# Only Linux can, and before 5.8 it kept quiet about failed writes.
+_KERNEL = [int(number) for number in re.findall(r"\d+", os.uname().release)]
+_syncfs = ctypes.CDLL(None).syncfs if sys.platform == "linux" and _KERNEL >= [5, 8] else None
 
 
 def sync(paths: Collection[str]) -> None:

@@ -8,7 +8,8 @@ from pathlib import Path
 from evio2arrow import drafts
 from evio2arrow.dumps.names import parse_name
 from evio2arrow.errors import UsageError
-from evio2arrow.evio.identify import HEAD_BYTES, has_magic
+from evio2arrow.evio.headers import BYTE_ORDERS
+from evio2arrow.evio.identify import HEAD_BYTES
 from evio2arrow.evio.names import is_evio_name
 from evio2arrow.store.destination import dataset_around
 from evio2arrow.store.location import Local, PathLike, describe, printable
@@ -49,8 +50,8 @@ def _kind_of_data(target: Path, inputs: Iterable[PathLike]) -> str | None:
     if Local(target).entry() is None:
         return None
     head = bytes(Local(target).read(0, HEAD_BYTES))
-    if has_magic(head) or any(is_evio_name(place.name) for place in places):
-        return "raw data"
+    if any(magic in head for magic in BYTE_ORDERS) or any(is_evio_name(place.name) for place in places):
+        return "raw data"  # a capture may start inside a block
     if head.startswith(b"#ASDF") or any(parse_name(place.name) for place in places):
         return "a frame dump"
     return "an input" if any(Path(os.path.realpath(Local(file).path)) == places[1] for file in inputs) else None

@@ -1,12 +1,15 @@
 """Conversions that know nothing of each other make one dataset."""
 
+import errno
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 
 import pytest
 
 import evio2arrow
 from evio2arrow.parallel.workers import count_workers
+from evio2arrow.store import disk
 from evio2arrow.store.folder_staging import FolderStaging
 from evio2arrow.store.location import Local
 from tests.build import DATA, rows_of
@@ -60,3 +63,22 @@ def test_any_executor_will_do(tmp_path):
 def test_no_more_workers_are_used_than_slurm_grants(monkeypatch):
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
     assert (count_workers(None), count_workers(3)) == (1, 3)
+
+
+def test_many_small_inputs_share_their_syncs_and_a_failed_sync_commits_none(tmp_path, monkeypatch):
+    files, hits = zip(*(write_stripe(tmp_path, 3, seed, f"{NAME}{seed}") for seed in range(20)), strict=True)
+    sync, waits = disk.sync, []
+
+    def fail(paths):
+        if any(path.endswith(".parquet") for path in paths):
+            raise OSError(errno.EIO, "")
+
+    monkeypatch.setattr(disk, "sync", fail)
+    with pytest.raises(evio2arrow.Evio2ArrowError, match="Input/output error"):
+        evio2arrow.convert(files, tmp_path / "out")
+    assert globbed_hits(tmp_path / "out") == []
+    monkeypatch.setattr(disk, "sync", lambda paths: sync(paths) or waits.append(paths))
+    evio2arrow.convert(files, tmp_path / "out")
+    assert globbed_hits(tmp_path / "out") == sorted(row for rows in hits for row in rows)
+    assert sum(map(bool, waits)) < 10
+    assert {file.name for file in tmp_path.glob("out/*/*/*/*.parquet")} <= {Path(p).name for w in waits for p in w}

@@ -8,7 +8,7 @@ import evio2arrow
 from evio2arrow.pipeline import convert
 from evio2arrow.store import heads
 from tests.build import DATA, rows_of, write
-from tests.datasets import NAME, globbed_hits, stripe, write_stripe
+from tests.datasets import NAME, finish, globbed_hits, signal_after_parts, start, stripe, write_stripe
 from tests.datasets import small_parts as small_parts
 
 pytestmark = [pytest.mark.usefixtures("small_parts"), pytest.mark.filterwarnings("ignore::UserWarning")]
@@ -39,6 +39,15 @@ def test_a_file_that_only_starts_alike_is_no_copy(tmp_path, held_is_longer):
     for file in files if held_is_longer else files[::-1]:
         evio2arrow.convert(file, tmp_path / "out")
     assert globbed_hits(tmp_path / "out") == sorted(stripe(15)[1] + stripe(6)[1] + stripe(3, seed=1)[1])
+
+
+def test_a_copy_that_was_begun_or_has_strayed_into_a_numbered_folder_leaves_nothing(tmp_path):
+    (file, hits), root = write_stripe(tmp_path), tmp_path / "out"
+    copy = write(tmp_path / "backup2024/stray", file.read_bytes())
+    assert finish(start("convert", copy, "-o", root, before=signal_after_parts(3)))[0] == -9
+    evio2arrow.convert(file, root)
+    evio2arrow.convert(copy, root)
+    assert (globbed_hits(root), list(root.glob("_work/*"))) == (hits, [])
 
 
 def test_runs_may_have_the_same_bytes(tmp_path):

@@ -2,11 +2,15 @@
 
 import random
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import evio2arrow
+from evio2arrow.pipeline.convert import convert_inputs
+from evio2arrow.pipeline.inputs import find_inputs
 from evio2arrow.pipeline.job import Job
+from evio2arrow.store.location import Local
 from tests.build import DATA, write
 from tests.datasets import (
     NAME,
@@ -82,6 +86,22 @@ def test_a_grown_file_is_read_only_where_it_is_new(tmp_path):
     assert min(second) >= len(first) - 2
     assert globbed_hits(tmp_path / "out") == hits
     assert_as_fresh(file, tmp_path / "out")
+
+
+def test_a_follower_reads_neither_the_old_parts_nor_most_old_bytes_again(tmp_path):
+    def extend(n_frames, known):
+        inputs, reads = find_inputs([Local(write_stripe(tmp_path, n_frames)[0])]), []
+        with ThreadPoolExecutor(1) as pool:
+            submit = pool.submit
+            pool.submit = lambda work, *arguments: (
+                reads.append(getattr(work, "__name__", "")) or submit(work, *arguments)
+            )
+            (outcome,) = convert_inputs(inputs, Local(tmp_path / "out"), executor=pool, known=known).outcomes
+        return outcome.manifest, sorted(filter(None, reads))
+
+    first, _ = extend(90, [])
+    assert (len(first.parts) > 4, extend(99, [first])[1]) == (True, ["digest", "digest"])
+    assert_as_fresh(tmp_path / NAME, tmp_path / "out")
 
 
 @pytest.mark.parametrize("seed", range(6))
