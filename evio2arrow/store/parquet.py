@@ -48,6 +48,7 @@ def writing(
 ) -> Iterator[pq.ParquetWriter]:
     """Each batch that the writer is given becomes a row group. The encodings suit the `first`."""
     settings = SETTINGS | (SPARSE if first is not None and _is_sparse(first) else {})
+    del first  # so that the next batch can have its memory
     with pa.OSFile(os.fsencode(path), "wb") as file, pq.ParquetWriter(file, schema, **settings) as writer:
         yield writer
 
