@@ -166,7 +166,7 @@ def test_dumps_of_hits_give_statistics_converted_or_not(monkeypatch):
 
 
 def test_dumps_of_another_run_in_a_series_are_pointed_out():
-    put_hits(0), put_hits(1, run=6)
+    put_hits(0, timestamp=0), put_hits(1, run=6, timestamp=65536)
     assert [(row["name"], row["frame"]) for row in evio2arrow.convert("in").check().findings] == [("mixed_runs", 1)]
 
 
