@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Literal, NamedTuple
@@ -41,6 +41,7 @@ class Job:
         self.parts: list[Part] = []
         self.receipts: list[Receipt] = []
         self.own_files: list[StoredFile] = []  # if its only part has written them
+        self._securing: list[Future[None]] = []
         self.outcome: Outcome | None = None
         self.problem: str | None = None
 
@@ -84,9 +85,12 @@ class Job:
         return [Task(part, work, (kept[part.index], []) if part.index in kept else None) for part in self.parts]
 
     def accept(self, receipt: Receipt) -> None:
-        if receipt.index < len(self.parts) - 1:  # the commit secures the rest
-            self.staging.secure(receipt.files)
         self.receipts.append(receipt)
+
+    def secure_newest(self, waiters: Executor) -> None:
+        """In the background, so that a slow disk holds up no part. The commit secures the last one."""
+        if not self.has_all_parts:
+            self._securing.append(waiters.submit(self.staging.secure, self.receipts[-1].files))
 
     @property
     def has_all_parts(self) -> bool:
@@ -101,6 +105,8 @@ class Job:
     def commit(self) -> Steps:
         manifest = manifest_of(self.input, self.receipts)
         manifest.own_files = self.own_files or self._write_own_files()
+        for future in self._securing:
+            future.result()
         yield from self.staging.commit(manifest, {file for receipt in self.receipts[:-1] for file in receipt.files})
         self.outcome = Outcome("converted" if not self._held else "replaced" if self.overwrite else "updated", manifest)
 

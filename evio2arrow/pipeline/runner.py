@@ -81,14 +81,14 @@ class Runner:
     def _collect(self, tasks: Iterator[Task[list[StoredFile]]]) -> None:
         ending: deque[Future[None]] = deque()
         with executor_for(None, PARALLEL_COMMITS) as committers:
-            for batch in self._batches(tasks):
+            for batch in self._batches(tasks, committers):
                 ending.append(committers.submit(run_together, batch[0].staging.root, [job.end() for job in batch]))
                 if len(ending) > PARALLEL_COMMITS:
                     ending.popleft().result()
             for future in ending:
                 future.result()
 
-    def _batches(self, tasks: Iterator[Task[list[StoredFile]]]) -> Iterator[list[Job]]:
+    def _batches(self, tasks: Iterator[Task[list[StoredFile]]], committers: Executor) -> Iterator[list[Job]]:
         """Jobs of which no more parts will come. Small ones wait for others, but not while a large one runs."""
         batch: list[Job] = []
         for part, future in run_in_order(self._executor, self._workers, tasks):
@@ -97,6 +97,7 @@ class Runner:
                 with job.noting_problems():
                     receipt, job.own_files = future.result()
                     job.accept(receipt)
+                    job.secure_newest(committers)
             self._done_bytes += part.n_bytes
             if self._progress:
                 self._progress(self._done_bytes, self._total_bytes)

@@ -17,7 +17,7 @@ from urllib.parse import unquote
 from evio2arrow import schema
 from evio2arrow.store.interface import Location
 
-MANIFESTS, WORK, LOCKS, TRASH, CACHE = "_manifests", "_work", "_locks", "_trash", "_cache"
+MANIFESTS, WORK, LOCKS, TRASH = "_manifests", "_work", "_locks", "_trash"
 CHANGE = "change-"
 # Given the whole dataset, pandas and pyarrow would mix its tables. They try this file first, and fail with its name.
 HINT = "0_read_one_table_folder_such_as_hits.txt"

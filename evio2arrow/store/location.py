@@ -1,5 +1,8 @@
 """A local path as a location, and the location that a user names."""
 
+# A small input takes hundreds of these calls, and a Path takes longer to make than most of them.
+# ruff: noqa: PTH100, PTH102, PTH105, PTH111, PTH116, PTH118, PTH119, PTH120, PTH123, PTH208
+
 import os
 import shutil
 import stat
@@ -21,16 +24,16 @@ class Local(Location):
     read_bytes = 1 << 20
 
     def __init__(self, path: PathLike) -> None:
-        self._shown = str(Path(path))
-        self.address = os.path.abspath(self.as_given)  # noqa: PTH100 (links keep their names)
-        self.name = self.path.name
+        self._shown = os.fspath(path)
+        self.address = os.path.abspath(os.path.expanduser(self._shown))  # links keep their names
+        self.name = os.path.basename(self.address)
 
     def __str__(self) -> str:
-        return printable(self._shown)
+        return printable(str(Path(self._shown)))
 
     def __truediv__(self, name: str) -> "Local":
         child = object.__new__(Local)  # the current folder may have changed since
-        child._shown = name if self._shown == "." else f"{self._shown.rstrip('/')}/{name}"
+        child._shown = os.path.join(self._shown, name)
         child.address, child.name = f"{self.address.rstrip('/')}/{name}", name.rpartition("/")[2]
         return child
 
@@ -41,15 +44,15 @@ class Local(Location):
     @property
     def as_given(self) -> Path:
         """Relative, if it was. As in a shell, `~name` stays as it is if there is no such user."""
-        return Path(os.path.expanduser(self._shown))  # noqa: PTH111
+        return Path(os.path.expanduser(self._shown))
 
     @property
     def parent(self) -> "Local":
-        return Local(self.path.parent)
+        return Local(os.path.dirname(self.address))
 
     def entry(self) -> Entry | None:
         try:
-            info = os.stat(self.address)  # noqa: PTH116 (a Path takes longer to make than this)
+            info = os.stat(self.address)
         except (FileNotFoundError, NotADirectoryError):
             return None
         if not stat.S_ISDIR(info.st_mode) and not stat.S_ISREG(info.st_mode):
@@ -59,12 +62,12 @@ class Local(Location):
 
     def names(self) -> list[str]:
         try:
-            return os.listdir(self.address)  # noqa: PTH208
+            return os.listdir(self.address)
         except (FileNotFoundError, NotADirectoryError):
             return []
 
     def read(self, start: int = 0, stop: int | None = None) -> memoryview:
-        with open(self.address, "rb") as file:  # noqa: PTH123
+        with open(self.address, "rb") as file:
             stop = os.fstat(file.fileno()).st_size if stop is None else stop
             # Arrow's pool hands out pages that were touched before, which saves faulting them in.
             data = memoryview(pa.allocate_buffer(max(stop - start, 0))).cast("B")
@@ -77,8 +80,9 @@ class Local(Location):
             draft.write_bytes(data)
 
     def take(self, written: Path) -> None:
-        self.path.parent.mkdir(exist_ok=True)
-        written.replace(self.path)
+        with suppress(FileExistsError):
+            os.mkdir(os.path.dirname(self.address))
+        os.replace(written, self.address)
 
     def copy_from(self, source: Location) -> None:
         self.path.parent.mkdir(exist_ok=True)

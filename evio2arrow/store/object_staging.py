@@ -8,14 +8,16 @@ import os
 import tempfile
 from collections.abc import Container
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from evio2arrow.store import layout
 from evio2arrow.store.disk import Steps
 from evio2arrow.store.location import Location
 from evio2arrow.store.manifest import Manifest, StoredFile, read_manifest
-from evio2arrow.store.remote import Remote
 from evio2arrow.store.staging import PARTS, Staging, is_whole, mark_as_dataset
+
+if TYPE_CHECKING:
+    from evio2arrow.store.remote import Remote
 
 OWNER = "owner"
 
@@ -77,7 +79,7 @@ class ObjectStaging(Staging):
 
     def _publish(self, manifest: Manifest) -> None:
         self.root.each(self._put_in_place, manifest.files)
-        file = cast(Remote, self.manifest_file)
+        file = cast("Remote", self.manifest_file)
         if self.is_taken_over() or not file.write_if(manifest.to_json(), self._manifest_stamp):
             raise self._disturbed()
 

@@ -48,12 +48,12 @@ class Staging(ABC):
     def store(self, stem: str, rows: Iterable[tuple[str, pa.RecordBatch | pa.Table]]) -> list[StoredFile]:
         """Writes a file for each table that gets rows."""
         drafts: dict[str, Path] = {}
-        writers, n_rows = {}, Counter[str]()
+        writers, n_rows, scratch = {}, Counter[str](), self._scratch()
         with ExitStack() as to_delete:
             with ExitStack() as to_close:
                 for table, batch in rows:
                     if table not in writers:
-                        drafts[table] = to_delete.enter_context(draft_in(self._scratch()))
+                        drafts[table] = to_delete.enter_context(draft_in(scratch))
                         writers[table] = to_close.enter_context(parquet.writing(drafts[table], batch.schema, batch))
                     writers[table].write(batch)
                     n_rows[table] += batch.num_rows

@@ -53,11 +53,11 @@ def test_check_names_a_harmed_file_and_converting_again_mends_it(tmp_path, cli, 
 def test_queries_refuse_a_file_that_is_gone_and_only_its_part_is_converted_again(tmp_path):
     file, hits = write_stripe(tmp_path)
     data = evio2arrow.convert(file, tmp_path / "out")
-    data.stats()
     next(tmp_path.glob("out/hits/*/*/part-00002-*.parquet")).unlink()
-    for ask in (lambda: data.hits, data.stats, data.connect, lambda: data.sql("FROM occupancy()")):
+    for ask in (lambda: data.hits, data.connect, lambda: data.sql("FROM hits")):
         with pytest.raises(evio2arrow.Evio2ArrowError, match=r"part-00002-\w+\.parquet is listed in the manifest"):
             ask()
+    assert data.stats().occupancy.sum() == len(hits)  # the counts are whole
     with CountingThreads() as threads:
         assert rows_of(evio2arrow.convert(file, tmp_path / "out", executor=threads).hits) == hits
     assert threads.parts == [2]
