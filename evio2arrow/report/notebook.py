@@ -6,7 +6,6 @@ from html import escape
 from evio2arrow.analysis.stats import Summary
 from evio2arrow.engine.text import identifier
 from evio2arrow.report import overview
-from evio2arrow.report.terminal import key_figures
 from evio2arrow.source.source import Source
 
 
@@ -20,7 +19,7 @@ def dataset_html(source: Source) -> str:
 
 def statistics_html(summary: Summary) -> str:
     heading = f"Statistics of run {summary.run}"
-    return _block(heading, _table([], key_figures(summary), "left"), _table(*overview.per_roc(summary)))
+    return _block(heading, _table([], overview.key_figures(summary), "left"), _table(*overview.per_roc(summary)))
 
 
 def _block(heading: str, *tables: str) -> str:

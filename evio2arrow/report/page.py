@@ -11,7 +11,7 @@ from evio2arrow.report import charts, overview
 from evio2arrow.report.choice import WHOLE_RUN
 from evio2arrow.report.figures import HEADINGS, HISTOGRAMS, STYLE
 from evio2arrow.report.numbers import Numbers
-from evio2arrow.report.terminal import describe_place, key_figures, scaled
+from evio2arrow.report.overview import describe_place, key_figures, scaled
 from evio2arrow.store.location import PathLike
 from evio2arrow.store.outputs import replacing
 
