@@ -85,6 +85,7 @@ def plainly(command: Callable[P, int | None]) -> Callable[P, None]:
     def run(*args: P.args, **kwargs: P.kwargs) -> None:
         try:
             with warnings.catch_warnings():
+                warnings.simplefilter("default", UserWarning)  # they are part of the answer
                 warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
                 status = command(*args, **kwargs)
             sys.stdout.flush()

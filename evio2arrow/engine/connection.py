@@ -85,7 +85,9 @@ class Engine:
             if macro.name not in self._defined_macros:
                 self._defined_macros.add(macro.name)
                 yield macro.text.strip()
-        code = re.sub(r"'[^']*/[^']*'", "", query)  # a file's path may hold any word
+        code = re.sub(
+            r"'[^']*'", "", query
+        )  # a path may hold any word, and a macro need not read the table it is given
         yield from self.definitions(
             self._undefined_views if LISTS_TABLES.search(code) else macros.words_in(code), keeps
         )
@@ -110,7 +112,7 @@ class Engine:
             try:
                 return self.wait_for(lambda: self.connection.sql(statement))
             except QueryError as error:
-                lacking = re.search(r"Table with name (\w+) does not exist", str(error))
+                lacking = re.search(r"(?:Table with name|There is no table) (\w+)", str(error))
                 if not lacking or lacking[1].lower() not in self._undefined_views:
                     raise
             for definition in self.definitions([lacking[1].lower()]):

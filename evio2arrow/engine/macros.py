@@ -36,8 +36,8 @@ class Macro(NamedTuple):
 
     @property
     def usual_words(self) -> set[str]:
-        """Among them are the tables that it reads by default: not `hits`, and of a choice of tables only the first."""
-        return words_in(re.sub(r"(query_table\(if\(.*?, '\w+').*", r"\1", self.code)) - {"hits"}
+        """Among them are the tables that it reads by default: no hits, and of a choice of tables only the first."""
+        return words_in(re.sub(r"(query_table\(if\(.*?, '\w+').*", r"\1", self.code)) - {"hits", "dcrb_hits"}
 
 
 @cache

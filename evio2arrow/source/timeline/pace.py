@@ -51,7 +51,8 @@ def _pace_of(chunks: Iterable[Rows]) -> Pace:
         n_frames, n_ticks = steps(rows)
         ratios = n_ticks[n_frames > 0] / n_frames[n_frames > 0]
         _count(periods, ratios[(ratios > 0) & (ratios < MAX_PERIOD_TICKS)])
-        sizes = np.diff(distinct(rows.frame))
+        is_shuffled = 10 * np.count_nonzero(n_frames <= 0) > max(len(n_frames), 20)  # as where a frame has several rows
+        sizes = np.diff(distinct(rows.frame)) if is_shuffled else n_frames[n_frames > 0]
         _count(strides, sizes[sizes <= MAX_GAP_FRAMES])
     return Pace(_median(periods), min(strides, key=lambda size: (-strides[size], size), default=0))
 

@@ -75,7 +75,14 @@ class Tally:
         return int(min(sizes, key=lambda size: (-sizes[size], size))) if self._timeline.pace.stride else 0
 
     def _row(self, name: str, message: str, file: int | None = None, **columns: Any) -> Row:
-        known = {"name": name, "severity": SEVERITIES[name], "message": message, "count": 1, "n_findings": 1}
+        is_routine = name == "out_of_order" and self._timeline.has_split_frames  # that is how such frames come about
+        known = {
+            "name": name,
+            "severity": "info" if is_routine else SEVERITIES[name],
+            "message": message,
+            "count": 1,
+            "n_findings": 1,
+        }
         return known | {"file": None if file is None else self._timeline.inputs[file].name} | columns
 
     def _note(self, name: str, message: str, file: int | None = None, **columns: Any) -> None:
