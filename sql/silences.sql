@@ -15,12 +15,13 @@ cells AS MATERIALIZED (
     JOIN stream_frames(bins := bins) USING (run, roc, stream) LEFT JOIN sent USING (run, roc, stream, port, bin)
     GROUP BY run, bin, ROLLUP (roc, port)
 ),
+bin_times AS (SELECT run, bin, min(tick) AS low, max(tick) AS high FROM placed('frames', bins := bins) GROUP BY ALL),
 crates AS (SELECT run, count(*) AS n_crates, min(total) FILTER (total > 0) AS least_total FROM (
     SELECT run, roc, sum(n) AS total FROM cells WHERE roc IS NOT NULL AND port IS NULL GROUP BY ALL
 ) GROUP BY run),
 exposed AS (
-    SELECT own.*, least_total,
-        if(own.roc IS NULL OR (own.port IS NULL AND n_crates = 1), own.n_live, (above.n - own.n) * own.n_live / above.n_live) AS exposure,
+    SELECT own.*, least_total, own.roc IS NULL OR (own.port IS NULL AND n_crates = 1) AS is_alone,
+        if(is_alone, own.n_live, (above.n - own.n) * own.n_live / above.n_live) AS exposure,
         sum((own.n > 0)::INTEGER) OVER (PARTITION BY own.run, own.roc, own.port ORDER BY own.bin) AS stretch
     FROM cells AS own JOIN crates USING (run)
     JOIN (FROM cells WHERE port IS NULL) AS above ON (above.run, above.bin) = (own.run, own.bin)
@@ -30,14 +31,17 @@ exposed AS (
 stretches AS (
     SELECT run, roc, port, min(bin) FILTER (n = 0) AS first_bin, max(bin) AS last_bin, sum(n_live) FILTER (n = 0)::BIGINT AS n_frames,
         sum(exposure) FILTER (n = 0) AS silent, sum(sum(exposure)) OVER place AS whole, sum(sum(n)) OVER place AS total,
-        max(least_total) AS least_total
+        max(least_total) AS least_total, bool_or(is_alone) AS is_alone
     FROM exposed GROUP BY run, roc, port, stretch
     WINDOW place AS (PARTITION BY run, roc, port)
 )
-SELECT run, roc, port, n_frames, total = 0 AS is_always,
-    first_tick + ceil(first_bin * (last_tick - first_tick)::DOUBLE / bins)::BIGINT AS tick,
-    first_tick + floor((last_bin + 1) * (last_tick - first_tick)::DOUBLE / bins)::BIGINT AS last_tick
-FROM stretches JOIN run_timelines USING (run)
--- The chance that all its hits miss the stretch is below e^-25.
-WHERE silent > 0 AND if(total = 0, port IS NULL AND least_total >= 50 AND silent >= 50, total * ln((whole + 1) / (whole - silent + 1)) > 25)
+SELECT run, roc, port, n_frames, total = 0 AS is_always, starts.low AS tick, ends.high AS last_tick
+FROM (SELECT *, total * ln((whole + 1) / (whole - silent + 1)) AS surprise FROM stretches WHERE silent > 0)
+JOIN bin_times AS starts USING (run) JOIN bin_times AS ends USING (run)
+WHERE starts.bin = first_bin AND ends.bin = last_bin AND CASE
+    WHEN total = 0 THEN port IS NULL AND least_total >= 50 AND silent >= 50
+    -- With nothing to measure against, a short silence may be part of a beam trip.
+    WHEN is_alone AND silent < whole / 20 THEN surprise > 2500
+    ELSE surprise > 25  -- the chance that all its hits miss the stretch is e^-surprise
+END
 ORDER BY ALL;

@@ -12,6 +12,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+NO_SAMPLES = "the shared samples are not here"
+
+
+def pytest_terminal_summary(terminalreporter):
+    if n_tests := sum(NO_SAMPLES in str(report.longrepr) for report in terminalreporter.stats.get("skipped", [])):
+        terminalreporter.write_line(f"{n_tests} tests were skipped for lack of the shared samples in {SHARED}.")
+
+
 @pytest.fixture
 def cli(tmp_path, monkeypatch):
     """Runs a command in an empty folder. A traceback fails the test."""
@@ -28,5 +36,5 @@ def run791(tmp_path_factory):
 @pytest.fixture
 def shared():
     if not SHARED.is_dir():
-        pytest.skip("the shared samples are not here")
+        pytest.skip(NO_SAMPLES)
     return SHARED

@@ -98,7 +98,8 @@ def check_source(source: Source, read_hits: bool = True, tick_ns: float = 1.0) -
     rows += _miscounts(rest)
     found = rest.engine.table(f"FROM findings(tick_ns := {literal(tick_ns)})").to_pylist()
     # The frames of an input that cannot be read are not lost by the DAQ.
-    rows += [row for row in found if not (damaged and row["name"] in ("missing_frames", "absent_stripes"))]
+    harmed_runs = {run for run, _ in damaged}
+    rows += [r for r in found if not (r["run"] in harmed_runs and r["name"] in ("missing_frames", "absent_stripes"))]
     return Verdict(sorted(rows, key=lambda row: SEVERITIES.index(row["severity"])), source.name, damaged)
 
 

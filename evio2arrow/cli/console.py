@@ -1,5 +1,6 @@
 """Results go to standard output. Progress, warnings and errors go to standard error, without tracebacks."""
 
+import errno
 import functools
 import os
 import sys
@@ -78,6 +79,19 @@ def give_rows(result: "Result", output: Path | None, sizes: dict[Path, str]) -> 
         show(terminal.rows(result.to_arrow(SHOWN_ROWS + 1), SHOWN_ROWS))
 
 
+def _explain(error: Evio2ArrowError | OSError) -> str:
+    if isinstance(error, Evio2ArrowError) or not error.strerror:
+        return str(error)
+    if error.filename:
+        return f"{error.filename}: {error.strerror}."
+    try:
+        sys.stdout.flush()
+    except OSError:
+        _drop_output()
+    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    return f"{'the output cannot be written: ' * is_full}{error.strerror}."
+
+
 def plainly(command: Callable[P, int | None]) -> Callable[P, None]:
     """A command returns its exit status."""
 
@@ -93,8 +107,7 @@ def plainly(command: Callable[P, int | None]) -> Callable[P, None]:
             _drop_output()
             status = 0
         except (Evio2ArrowError, OSError) as error:
-            is_on_file = isinstance(error, OSError) and error.filename
-            say(f"error: {error.filename}: {error.strerror}." if is_on_file else f"error: {error}")  # type: ignore[union-attr]
+            say(f"error: {_explain(error)}")
             status = FAILED
         except MemoryError:
             say("error: there is not enough memory for this. Raise the limit (ulimit -v), or use fewer --workers.")

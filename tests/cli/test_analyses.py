@@ -76,3 +76,35 @@ def test_a_damaged_part_is_named_and_an_earlier_result_is_kept(cli, run791, tmp_
     result = cli("coincidences", "data", "-o", "e.csv")
     assert (result.exit_code, f"{part.name} cannot be read" in result.stderr) == (2, True)
     assert (tmp_path / "e.csv").read_text() == "earlier"
+
+
+def test_the_saved_list_has_the_chosen_status(cli, tmp_path):
+    cli("simulate", "raw", "--frames", 30, "--hot", "7:3:12", "--dead", "9:1:0")
+    cli("convert", "raw", "-o", "data")
+    cli("channels", "data", "--status", "dead", "-o", "dead.csv")
+    assert pl.read_csv("dead.csv").select("rocid", "port", "channel").rows() == [(9, 1, 0)]
+    assert "replacing the earlier file" in cli("channels", "data", "-o", "dead.csv").stderr
+
+
+def test_hot_can_be_a_cut_in_hits_per_frame(run791):
+    counts = pl.read_parquet(DATA / "run791_truth.parquet").group_by("roc", "port", "channel").len()
+    expected = counts.filter(pl.col("len") > 0.5 * 97).drop("len").rows()
+    assert sorted(run791.channels(hot_above=0.5, status="hot").select("roc", "port", "channel").rows()) == sorted(
+        expected
+    )
+    assert expected
+
+
+def test_a_board_that_has_died_is_one_row_with_all_its_hits(cli):
+    for run, faults in ((1, []), (2, ["--fault", "silent:7:3@0f"])):
+        cli("simulate", "raw", "--frames", 40, "--run", run, "--seed", run, *faults)
+    data = evio2arrow.convert("raw")
+    (row,) = data.judge_channels(2, against_run=1).notable().to_arrow().to_pylist()
+    assert (row["channel"], row["reference_n_hits"]) == (None, data.hits.filter(run=1, roc=7, port=3).collect().height)
+
+
+def test_a_run_is_removed_only_when_that_is_confirmed_and_comes_back_by_a_merge(cli, run791):
+    assert cli("merge", run791.path, "-o", "lake").exit_code == 0
+    assert (cli("remove", "lake", "--run", 791).exit_code, evio2arrow.open("lake").runs) == (2, [791])
+    assert (cli("remove", "lake", "--run", 791, "--yes").exit_code, evio2arrow.open("lake").runs) == (0, [])
+    assert [outcome.status for outcome in evio2arrow.merge(run791.path, "lake")] == ["merged"] * 4

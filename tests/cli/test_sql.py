@@ -4,7 +4,9 @@ import sys
 import duckdb
 import polars as pl
 import pytest
+from typer.testing import CliRunner
 
+from evio2arrow.cli import app
 from evio2arrow.engine.macros import all_macros
 from tests.build import DATA, rows_of
 
@@ -80,3 +82,26 @@ def test_the_script_sets_up_plain_duckdb(cli, run791):
 def test_help_imports_no_heavy_library():
     code = "import sys, evio2arrow.cli; print({'numpy', 'pyarrow', 'duckdb', 'polars'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"
+
+
+def test_a_header_never_becomes_a_formula(cli, run791):
+    assert cli("sql", run791.path, """SELECT 1 AS "=1+1", -2, 3 AS "@x" """).stdout.splitlines()[0] == "'=1+1,-2,'@x"
+
+
+def test_the_query_may_come_from_a_file_or_standard_input(cli, run791, tmp_path):
+    (tmp_path / "my query.sql").write_text(query := "-- frames\nSELECT count(*) AS n\nFROM frames;\n", "utf-8-sig")
+    piped = CliRunner().invoke(app, ["sql", run791.path, "-"], input=query)
+    assert cli("sql", run791.path, "my query.sql").stdout == piped.stdout == "n\n97\n"
+    assert "absent.sql: No such file" in cli("sql", run791.path, "absent.sql").stderr
+
+
+def test_a_cabling_file_is_a_table(cli, run791, tmp_path):
+    (tmp_path / "wires.txt").write_text("crate slot channel layer\n7 10 0 4\n")
+    query = "SELECT count(*) AS n FROM with_cabling('cabling') WHERE layer = 4"
+    n_hits = sum((roc, port, channel) == (7, 1, 0) for _, _, roc, _, port, channel, _, _ in TRUTH)
+    assert cli("sql", run791.path, query, "--cabling", "wires.txt").stdout == f"n\n{n_hits}\n"
+
+
+def test_a_sum_is_an_integer(run791):
+    total = run791.sql("SELECT sum(charge) FROM hits").to_series()
+    assert (total.dtype, total.item()) == (pl.Int64, sum(row[-1] for row in TRUTH))
