@@ -2,20 +2,19 @@
 -- A board is measured against the rest of its crate, and a crate against the other crates, so a beam trip silences neither.
 -- A board that never fires is left out, as it may be uncabled.
 --     FROM silences();
-CREATE OR REPLACE MACRO silences(bins := 256) AS TABLE
+CREATE OR REPLACE MACRO silences() AS TABLE
 WITH sent AS (
     -- Hits come in showers, so a bank counts for four at most.
-    SELECT run, roc, stream, port, bin,
-        sum(least(ch0 + ch1 + ch2 + ch3 + ch4 + ch5 + ch6 + ch7 + ch8 + ch9 + ch10 + ch11 + ch12 + ch13 + ch14 + ch15, 4)) AS n
-    FROM placed('scalers', bins := bins) WHERE non_fadc_words = 0 GROUP BY ALL
+    SELECT run, roc, stream, port, bin, least(list_sum(n_hits), 4 * n_banks) AS n
+    FROM board_bins
 ),
 cells AS MATERIALIZED (
     SELECT run, roc, port, bin, coalesce(sum(n), 0)::BIGINT AS n, max(n_live_frames) AS n_live
     FROM (SELECT DISTINCT run, roc, stream, port FROM ports WHERE module_id = 0)
-    JOIN stream_frames(bins := bins) USING (run, roc, stream) LEFT JOIN sent USING (run, roc, stream, port, bin)
+    JOIN stream_frames(bins := 256) USING (run, roc, stream) LEFT JOIN sent USING (run, roc, stream, port, bin)
     GROUP BY run, bin, ROLLUP (roc, port)
 ),
-bin_times AS (SELECT run, bin, min(tick) AS low, max(tick) AS high FROM placed('frames', bins := bins) GROUP BY ALL),
+bin_times AS (SELECT run, bin, min(tick) AS low, max(tick) AS high FROM placed('frames', bins := 256) GROUP BY ALL),
 crates AS (SELECT run, count(*) AS n_crates, min(total) FILTER (total > 0) AS least_total FROM (
     SELECT run, roc, sum(n) AS total FROM cells WHERE roc IS NOT NULL AND port IS NULL GROUP BY ALL
 ) GROUP BY run),

@@ -7,7 +7,9 @@ WITH frame_bins AS (
 ),
 bank_counts AS (
     FROM query_table(if(source IS NULL, 'scalers', 'no_scalers'))
-    WHERE frame_source = 'frames' OR (run, file, event_index) IN (SELECT (run, file, event_index) FROM query_table(frame_source))
+    WHERE frame_source = 'frames' OR (run, file, event_index) IN (
+        SELECT (run, file, event_index) FROM query_table(if(frame_source = 'frames', 'no_scalers', frame_source))
+    )
 ),
 hit_counts AS (
     SELECT run, file, frame, timestamp, roc, stream, count(*) AS n

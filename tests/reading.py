@@ -8,6 +8,7 @@ from evio2arrow.pipeline.evio_input import EvioInput
 from evio2arrow.pipeline.part import join_parts, manifest_of
 from evio2arrow.pipeline.raw import read_parts
 from evio2arrow.store.location import Local
+from evio2arrow.store.parquet import decode
 
 
 class InMemory(Local):
@@ -39,9 +40,8 @@ def read(data):
     source = EvioInput(InMemory(data), "memory.evio", len(data), "")
     with ThreadPoolExecutor(1) as pool:
         parts = list(read_parts([source], frozenset(["hits"]), pool, 1))
-    hits = [
-        row for part in parts for rows in part.large.values() for row in zip(*rows.to_pydict().values(), strict=True)
-    ]
+    tables = [decode(rows).to_pydict() for part in parts for rows in part.large.values()]
+    hits = [row for columns in tables for row in zip(*columns.values(), strict=True)]
     receipts, tables = [part.receipt for part in parts], defaultdict(list)
     for name, rows in join_parts([(part.receipt, part.small) for part in parts], source.conclude(receipts)):
         tables[name] += rows.to_pylist()

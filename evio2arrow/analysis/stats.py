@@ -11,6 +11,7 @@ from evio2arrow.engine.text import literal
 from evio2arrow.errors import NotInDataError, UsageError, is_number
 from evio2arrow.source.selection import check_tick
 from evio2arrow.source.source import Source
+from evio2arrow.source.views import USUAL_BINS
 from evio2arrow.store.catalog import list_briefly
 
 MAX_RATE_BINS = 1 << 20
@@ -51,6 +52,8 @@ class Summary:
     def fetch(self, names: Iterable[str]) -> None:
         """Together, so that one query is planned while another runs."""
         wanted, queries = [name for name in names if name not in self._tables], FIGURES | HISTOGRAMS
+        if self.rate_bins == USUAL_BINS and self.source.engine.has("board_bins"):
+            queries["rate"] = "FROM board_bins"
         texts = [queries[name].format(bins=self.rate_bins, tick_ns=literal(self.tick_ns)) for name in wanted]
         self._tables.update(zip(wanted, self.source.engine.tables(texts), strict=True))
         self.wall_seconds = time.perf_counter() - self.source.opened_at

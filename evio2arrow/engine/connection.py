@@ -58,6 +58,10 @@ def _settings(threads: int, is_lean: bool) -> dict[str, Any]:
     return settings | ({"memory_limit": f"{min(limits)}B"} if limits else {})
 
 
+def _table_of(cursor: "duckdb.DuckDBPyConnection", query: str) -> pa.Table:
+    return cursor.sql(query).to_arrow_table()
+
+
 class Engine:
     def __init__(self, threads: int, views: Mapping[str, View] | None = None, is_lean: bool = False) -> None:
         import duckdb
@@ -91,6 +95,10 @@ class Engine:
         yield from self.definitions(
             self._undefined_views if LISTS_TABLES.search(code) else macros.words_in(code), keeps
         )
+
+    def has(self, view: str) -> bool:
+        """Whether a query has needed that view already."""
+        return view not in self._undefined_views
 
     def all_definitions(self) -> Iterator[str]:
         """Of every macro and view, with nothing read that can wait."""
@@ -131,8 +139,7 @@ class Engine:
                 for definition in self._needed_by(query):
                     self._run(definition)
                 cursor = self.connection.cursor()
-                outcome = self.start(partial(lambda cursor, query: cursor.sql(query).to_arrow_table(), cursor, query))
-                stack.enter_context(self.stopping(outcome, cursor))
+                outcome = stack.enter_context(running(cursor, partial(_table_of, cursor, query)))
                 outcomes.append(outcome)
                 wait(outcomes[:-2])
             return [outcome.result() for outcome in outcomes]
@@ -168,30 +175,27 @@ class Engine:
         with query_errors():
             self.connection.register(name, table)
 
-    def start(self, work: Callable[[], T]) -> "Future[T]":
-        """In a thread of its own, since Python sees Ctrl-C only in the main thread and outside DuckDB."""
-        outcome: Future[T] = Future()
-
-        def run() -> None:
-            try:
-                with query_errors():
-                    outcome.set_result(work())
-            except BaseException as error:
-                outcome.set_exception(error)
-
-        threading.Thread(target=run, daemon=True).start()
-        return outcome
-
-    @contextmanager
-    def stopping(self, outcome: "Future[T]", cursor: "duckdb.DuckDBPyConnection | None" = None) -> Iterator[None]:
-        """Interrupts that work, if the block ends before it."""
-        try:
-            yield
-        finally:
-            if not outcome.done():
-                (cursor or self.connection).interrupt()
-                wait([outcome], INTERRUPT_SECONDS)
-
     def wait_for(self, work: Callable[[], T]) -> T:
-        with self.stopping(outcome := self.start(work)):
+        with running(self.connection, work) as outcome:
             return outcome.result()
+
+
+@contextmanager
+def running(connection: "duckdb.DuckDBPyConnection", work: Callable[[], T]) -> Iterator["Future[T]"]:
+    """In a thread, as Python sees Ctrl-C only outside DuckDB. The work is interrupted if the block ends before it."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            with query_errors():
+                outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    (thread := threading.Thread(target=run, daemon=True)).start()
+    try:
+        yield outcome
+    finally:
+        if not outcome.done():
+            connection.interrupt()
+        thread.join(INTERRUPT_SECONDS)  # one that is still inside DuckDB when Python exits aborts the process

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import pyarrow as pa
 
-from evio2arrow.engine.connection import Engine
+from evio2arrow.engine.connection import Engine, running
 from evio2arrow.engine.text import identifier, literal
 from evio2arrow.errors import UsageError
 from evio2arrow.store.location import PathLike
@@ -76,14 +76,16 @@ class Result:
         if not self.has_rows:
             return
         reading, writing = os.pipe()
-        with open(reading, "rb", buffering=0) as pipe, self._copying(f"/dev/fd/{writing}", ".csv") as (writer, copy):  # noqa: PTH123
-            done = writer.start(lambda: writer.connection.execute(copy).fetchall())
+        with (
+            self._copying(f"/dev/fd/{writing}", ".csv") as (writer, copy),
+            running(writer.connection, lambda: writer.connection.execute(copy).fetchall()) as done,
+            os.fdopen(reading, "rb", buffering=0) as pipe,  # closed first, which ends a write that waits
+        ):
             done.add_done_callback(lambda _: os.close(writing))
-            with writer.stopping(done), pipe:
-                while text := pipe.read(PIPE_BYTES):
-                    stream.write(text)
-                    stream.flush()
-                done.result()
+            while text := pipe.read(PIPE_BYTES):
+                stream.write(text)
+                stream.flush()
+            done.result()
 
     @contextmanager
     def _copying(self, target: str, suffix: str) -> Iterator[tuple[Engine, str]]:

@@ -7,6 +7,7 @@ only when asked for, as those grow with ROCs times ports.
 import json
 import math
 import zipfile
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -39,7 +40,7 @@ SCALARS = (
     *("n_out_of_bounds_events", "error_messages", "warning_messages"),
 )
 ARRAYS = (
-    *("rocs", "ports", "module_id", "module_ids", "module_words", "frames", "rate_counts", "rate_edges_ns"),
+    *("rocs", "ports", "module_id", "module_ids", "module_words", "rate_counts", "rate_edges_ns"),
     *("frames_per_rate_bin", "occupancy", "charge_hist", "charge_edges", "time_hist", "time_edges_ns"),
     *("hits_per_frame_hist", "hits_per_frame_edges", "empty_banks", "non_fadc_words_per_port"),
 )
@@ -195,14 +196,16 @@ class StreamStats:
     @cached_property
     def frames(self) -> Array:
         """A row per event. As the largest array of a long run, it is read only when it is used."""
-        frames, n_done = np.empty(self.n_events - self.n_other_events, FRAME_FIELDS), 0
+        return np.concatenate([np.empty(0, FRAME_FIELDS), *self._frame_batches()])
+
+    def _frame_batches(self) -> Iterator[Array]:
         columns = ", ".join(name for name, _ in FRAME_FIELDS)
         query = f"SELECT {columns} FROM placed('frames') ORDER BY file, event_index"
         for batch in self.summary.source.engine.batches(query, BATCH_FRAMES):
+            frames = np.empty(len(batch), FRAME_FIELDS)
             for name, _ in FRAME_FIELDS:
-                frames[name][n_done : n_done + len(batch)] = to_numpy(batch[name])
-            n_done += len(batch)
-        return frames
+                frames[name] = to_numpy(batch[name])
+            yield frames
 
     def roc_index(self, roc: int) -> int:
         self.summary.require(roc)
@@ -255,6 +258,10 @@ class StreamStats:
             for name, array in arrays.items():
                 with npz.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.save(member, array, allow_pickle=False)
+            with npz.open("frames.npy", "w", force_zip64=True) as member:  # in pieces, as it grows with the run
+                header = {"descr": np.dtype(FRAME_FIELDS).descr, "fortran_order": False}
+                np.lib.format.write_array_header_1_0(member, header | {"shape": (self.n_events - self.n_other_events,)})
+                member.writelines(batch.tobytes() for batch in self._frame_batches())
 
 
 def _items(lists: pa.ListArray) -> Array:

@@ -1,8 +1,8 @@
 """The rows of raw input, with nothing written."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import Executor
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from evio2arrow.errors import DataWarning, warn
 from evio2arrow.parallel.workers import Progress
 from evio2arrow.pipeline.part import Input, Part, describe_damage, manifest_of, new_receipt, read_hits, read_part
 from evio2arrow.pipeline.schedule import Task, run_in_order
+from evio2arrow.store import parquet
 from evio2arrow.store.manifest import Receipt
 from evio2arrow.store.staging import SmallTables
 
@@ -20,7 +21,7 @@ class RawPart(NamedTuple):
     input: Input
     receipt: Receipt
     small: SmallTables
-    large: dict[str, pa.Table]
+    large: dict[str, pa.Buffer]  # as Parquet
 
 
 def read_parts(
@@ -37,12 +38,17 @@ def read_parts(
             progress(n_bytes, total)
 
 
-def _read(part: Part) -> tuple[Receipt, tuple[SmallTables, dict[str, pa.Table]]]:
-    receipt, small, large = new_receipt(part), SmallTables(), defaultdict(list)
-    for table, rows in read_part(part, receipt, small):
-        if table in part.tables:
-            large[table].append(pa.table(rows))
-    return receipt, (small, {table: pa.concat_tables(pieces) for table, pieces in large.items()})
+def _read(part: Part) -> tuple[Receipt, tuple[SmallTables, dict[str, pa.Buffer]]]:
+    receipt, small = new_receipt(part), SmallTables()
+    files, writers = {}, {}
+    with ExitStack() as stack:
+        for table, rows in read_part(part, receipt, small):
+            if table in part.tables and table not in writers:
+                files[table] = pa.BufferOutputStream()
+                writers[table] = stack.enter_context(parquet.writing(files[table], rows.schema, rows))
+            if table in writers:
+                writers[table].write(rows)
+    return receipt, (small, {table: file.getvalue() for table, file in files.items()})
 
 
 def stream_hits(source: Input) -> Iterator[pa.RecordBatch]:

@@ -64,7 +64,9 @@ def count_inputs(inputs: list[Input], workers: int, executor: Executor | None, p
     with executor_for(executor, workers, sum(source.n_bytes for source in inputs)) as pool:
         parts = read_parts(inputs, frozenset(schema.COUNT_TABLES), pool, workers, progress)
         by_input = groupby(parts, lambda part: id(part.input))
-        return [_keep(source, its_parts) for source, (_, its_parts) in zip(inputs, by_input, strict=True)]
+        held: list[Held] = [_keep(source, each) for source, (_, each) in zip(inputs, by_input, strict=True)]
+    pa.default_memory_pool().release_unused()  # the queries have an allocator of their own
+    return held
 
 
 def _keep(source: Input, parts: Iterator[RawPart]) -> RawHeld:
@@ -78,8 +80,8 @@ def _keep(source: Input, parts: Iterator[RawPart]) -> RawHeld:
 
     def small_tables() -> Iterator[tuple[Receipt, SmallTables]]:
         for _, receipt, small, large in parts:
-            for table in large:
-                scratch.write(path_of(table, part=receipt.index), large[table].schema, [large[table]])
+            for table, encoded in large.items():
+                path_of(table, part=receipt.index).write_bytes(encoded)
                 receipt.files.append(stored(table, receipt.index))
             receipts.append(receipt)
             yield receipt, small

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from evio2arrow.source.source import Source
 
 SCHEMAS = schema.TABLES | schema.COUNT_TABLES | schema.DCRB_TABLES
+USUAL_BINS = 256
 N_HITS = " + ".join(schema.CHANNEL_COUNTS)
 INPUT_COUNTS = {
     **{"n_records": "records", "n_trailer_records": "trailers", "n_events": "events", "n_frames": "frames"},
@@ -75,6 +76,7 @@ class Views:
             "stored_frames": View(partial(self.stored, "frames")),
             "hits_once": View(lambda: self._hits("hits", source.parts())),
             "counted_spectra": View(self._counted_spectra, is_kept=True),
+            "board_bins": View(lambda: f"FROM binned_scalers(bins := {USUAL_BINS})", is_kept=True),
             "no_hits": View(partial(empty, "hits")),
             "no_scalers": View(partial(empty, "scalers", "event_index")),
             "no_spectra": View(partial(empty, "spectra")),

@@ -8,7 +8,7 @@ has a digest of each whole file.
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -44,12 +44,13 @@ SPARSE = {
 
 @contextmanager
 def writing(
-    path: Path, schema: pa.Schema, first: pa.RecordBatch | pa.Table | None = None
+    target: Path | pa.BufferOutputStream, schema: pa.Schema, first: pa.RecordBatch | pa.Table | None = None
 ) -> Iterator[pq.ParquetWriter]:
     """Each batch that the writer is given becomes a row group. The encodings suit the `first`."""
     settings = SETTINGS | (SPARSE if first is not None and _is_sparse(first) else {})
     del first  # so that the next batch can have its memory
-    with pa.OSFile(os.fsencode(path), "wb") as file, pq.ParquetWriter(file, schema, **settings) as writer:
+    opened = pa.OSFile(os.fsencode(target), "wb") if isinstance(target, Path) else nullcontext(target)
+    with opened as file, pq.ParquetWriter(file, schema, **settings) as writer:
         yield writer
 
 

@@ -99,9 +99,8 @@ CASES = {
         "roc", "port", "bin"
     ).agg((pl.col("channel") == 5).sum()),
     f"""WITH counts AS (FROM binned_scalers(bins := {BINS}))
-    SELECT unnest(range({BINS})), unnest(rate_hz) FROM rate_series('counts', bins := {BINS}) WHERE roc = 9 AND port IS NULL""": (
-        lambda t: t.rates("roc", "bin").filter(roc=9).select("bin", "rate")
-    ),
+    SELECT unnest(range({BINS})), unnest(rate_hz) FROM rate_series('counts', bins := {BINS})
+    WHERE roc = 9 AND port IS NULL""": (lambda t: t.rates("roc", "bin").filter(roc=9).select("bin", "rate")),
     "SELECT roc, n_hits, rate_hz FROM per_roc() WHERE module = 'fADC250'": lambda t: t.rates("roc"),
     "SELECT roc, port, n_hits FROM per_port() WHERE module_id = 0": lambda t: t.counts("roc", "port"),
     "SELECT n_words FROM module_words() WHERE module = module_name(0)": lambda t: [(t.hits.height,)],
@@ -116,9 +115,8 @@ CASES = {
         pl.col("t_ns") // 1024 * 1024
     ),
     """WITH counts AS (FROM time_hist())
-    SELECT unnest(range(64)), unnest(n_hits) FROM count_series('counts', 64) WHERE roc = 7 AND port IS NULL""": lambda t: (
-        list(enumerate(dense(t.hits.filter(roc=7)["t_ns"] // 1024, 64)))
-    ),
+    SELECT unnest(range(64)), unnest(n_hits) FROM count_series('counts', 64)
+    WHERE roc = 7 AND port IS NULL""": lambda t: list(enumerate(dense(t.hits.filter(roc=7)["t_ns"] // 1024, 64))),
     "SELECT bin, n_frames FROM hits_per_frame_hist(bins := 5)": lambda t: list(
         enumerate(np.histogram(t.frames["len"], 5, (0, t.frames["len"].max()))[0])
     ),

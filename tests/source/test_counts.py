@@ -20,9 +20,8 @@ from tests.export.test_stream_stats import assert_same
 
 pytestmark = [pytest.mark.usefixtures("small_parts"), pytest.mark.filterwarnings("ignore::UserWarning")]
 
-SCALERS = f"SELECT file, event_index, part, part_event, frame, timestamp, roc, stream, port, {', '.join(schema.CHANNEL_COUNTS)}"
 BOTH_FORMS = [
-    f"{SCALERS} FROM scalers WHERE non_fadc_words = 0",
+    "SELECT * EXCLUDE n_flag_words FROM scalers WHERE non_fadc_words = 0",
     "SELECT file, roc, stream, port, channel, sum(n_hits), sum(charge_sum), sum(n_overflows) FROM spectra GROUP BY ALL",
     *("FROM charge_hist()", "FROM time_hist(bin_width_ns := 2048)", "FROM occupancy(source := 'dcrb_hits')"),
 ]

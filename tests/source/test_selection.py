@@ -108,8 +108,11 @@ def test_an_empty_selection_says_what_the_run_holds(cli, run791, command, option
 
 @pytest.mark.parametrize(
     "wrong",
-    [{"frames": "9-3"}, {"frames": "a"}, {"frames": []}, {"frames": 1.5}, {"time": "3"}, {"time": (2, 1)}, {"time": 4}]
-    + [{"time": ("a", 1)}, {"rocs": "hcal"}, {"rocs": []}, {"run": "791"}, {"tick_ns": "4"}],
+    [
+        *({"frames": frames} for frames in ("9-3", "a", [], 1.5)),
+        *({"time": time} for time in ("3", (2, 1), 4, ("a", 1))),
+        *({"rocs": "hcal"}, {"rocs": []}, {"run": "791"}, {"tick_ns": "4"}),
+    ],
     ids=str,
 )
 def test_a_selection_that_makes_no_sense_is_refused(run791, wrong):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from evio2arrow.arrays import Array, offsets_of, sum_runs, to_numpy
+from evio2arrow.arrays import Array, distinct, offsets_of, sum_runs, to_numpy
 from evio2arrow.source.held import Held
 
 CACHED_ROWS = 1 << 20
@@ -87,7 +87,7 @@ class FrameRows:
         return np.array([code for codes in sets for code in codes], np.int64), offsets_of(sizes)[kind], sizes[kind]
 
     def streams_of(self, rows: Rows) -> frozenset[int]:
-        return frozenset().union(*(self.stream_sets[key] for key in np.unique(rows.streams).tolist()))
+        return frozenset().union(*(self.stream_sets[key] for key in distinct(rows.streams).tolist()))
 
 
 def scrambled(values: Array) -> Array:
