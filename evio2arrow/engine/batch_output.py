@@ -1,8 +1,8 @@
-"""Batches to a file as they come, in any format of `result`. The file appears whole or not at all."""
+"""Batches to a pipe or a file as they come, in any format of `result`. The file appears whole or not at all."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from typing import BinaryIO
 
 import pyarrow as pa
 
@@ -13,40 +13,51 @@ from evio2arrow.store import parquet
 from evio2arrow.store.location import PathLike
 from evio2arrow.store.outputs import replacing
 
-GROUP_ROWS = 1 << 17
+Save = Callable[[pa.RecordBatch], None]
+
+GROUP_BYTES = 8 << 20
 
 
 @contextmanager
-def saving(
-    engine: Engine, path: PathLike | None, schema: pa.Schema, query: str | None = None
-) -> Iterator[Callable[[pa.RecordBatch], None]]:
-    """With no path, batches are dropped. A `query` on the table `saved` gives the rows to keep in their place."""
-    if path is None:
-        yield lambda _: None
-        return
-    check_format(path)
+def saving(path: PathLike, schema: pa.Schema, engine: Callable[[], Engine], query: str | None = None) -> Iterator[Save]:
+    """A `query` on the table `saved` gives the rows to keep in their place. Plain Parquet needs no engine."""
+    suffix = check_format(path)
     with replacing(path) as draft:
-        with _row_groups(draft, schema) as add:
-            yield add
-        if query or check_format(path) != ".parquet":
+        with parquet.writing(draft, schema) as writer, grouping(writer.write_table, schema) as save:
+            yield save
+        if query or suffix != ".parquet":
             rows = f"FROM read_parquet({literal(file_pattern(str(draft.absolute())))}, hive_partitioning = false)"
-            Result(engine, f"WITH saved AS ({rows}) {query or 'FROM saved'}").save(draft, check_format(path))
+            Result(engine(), f"WITH saved AS ({rows}) {query or 'FROM saved'}").save(draft, suffix)
 
 
 @contextmanager
-def _row_groups(path: Path, schema: pa.Schema) -> Iterator[Callable[[pa.RecordBatch], None]]:
+def piping(stream: BinaryIO, schema: pa.Schema) -> Iterator[Save]:
+    """Numbers as CSV."""
+    from pyarrow import csv
+
+    def save(batch: pa.RecordBatch) -> None:
+        csv.write_csv(batch, text := pa.BufferOutputStream(), csv.WriteOptions(include_header=False))
+        stream.write(text.getvalue())
+        stream.flush()
+
+    stream.write(f"{','.join(schema.names)}\n".encode())
+    yield save
+
+
+@contextmanager
+def grouping(write: Callable[[pa.Table], object], schema: pa.Schema) -> Iterator[Save]:
     waiting: list[pa.RecordBatch] = []
-    n_waiting = 0
+    n_bytes = 0
 
-    def add(batch: pa.RecordBatch) -> None:
-        nonlocal n_waiting
+    def save(batch: pa.RecordBatch) -> None:
+        nonlocal n_bytes
         waiting.extend([batch] if batch.num_rows else [])
-        n_waiting += batch.num_rows
-        if n_waiting >= GROUP_ROWS:
-            writer.write_table(pa.Table.from_batches(waiting, schema))
+        n_bytes += batch.get_total_buffer_size()
+        if n_bytes >= GROUP_BYTES and waiting:
+            write(pa.Table.from_batches(waiting, schema))
             waiting.clear()
-            n_waiting = 0
+            n_bytes = 0
 
-    with parquet.writing(path, schema) as writer:
-        yield add
-        writer.write_table(pa.Table.from_batches(waiting, schema))
+    yield save
+    if waiting:
+        write(pa.Table.from_batches(waiting, schema))

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import evio2arrow
-from evio2arrow.analysis import hit_groups, time_order
+from evio2arrow.analysis.search import hit_groups, time_order
 from evio2arrow.decode import payloads
 from tests.build import COLUMNS, Stream, frame, hit, sro_bytes, true_rows, write
 
@@ -102,7 +102,7 @@ def test_random_runs_equal_a_plain_loop(tmp_path, monkeypatch, clock, n_stripes)
     data, hits = convert(tmp_path, [(*CLOCKS[clock](index), crowded_edges(dice)) for index in range(30)], n_stripes)
     exclude = write(tmp_path / "hot.csv", b"rocid,slot,channel\n7,10,0\n9,13,1\n")
     for fixed_bins in (False, True):
-        monkeypatch.setattr(time_order, "SLICE_HITS", dice.choice([1, 50]))
+        monkeypatch.setattr(time_order, "SPAN_HITS", dice.choice([1, 50]))
         assert assert_as_plain_loop(data, hits, fixed_bins=fixed_bins)
     choices = {
         "window_ns": [1, 8, 20, 33, 100_000],
@@ -120,7 +120,7 @@ def test_random_runs_equal_a_plain_loop(tmp_path, monkeypatch, clock, n_stripes)
 def test_events_cross_frames_parts_and_stripes(tmp_path, monkeypatch):
     for name in ("MIN_PART_BYTES", "MAX_PART_BYTES"):
         monkeypatch.setattr(f"evio2arrow.pipeline.evio_input.{name}", 512)
-    monkeypatch.setattr(time_order, "SLICE_HITS", 1)
+    monkeypatch.setattr(time_order, "SPAN_HITS", 1)
     ends = [Stream(7, {1: [hit(0, 0, 1)] * 3 + [hit(0, 65532, 10)] * 3})]
     for n_stripes in (1, 2):
         data, _ = convert(tmp_path / str(n_stripes), [(n, n * 65536, ends) for n in range(24)], n_stripes)
