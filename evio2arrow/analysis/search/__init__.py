@@ -9,4 +9,5 @@ events        the events of a span, and of spans in a row
 chance        how many of them noise would give
 rows          events and their hits as Arrow
 run           all of these for one run
+ordered       only the hits in order, for the calibration
 """

@@ -131,16 +131,10 @@ def _warn_of_clocks(source: Source, rocs: set[int]) -> None:
 
 
 def _exclude(channels: ChannelMap, source: Source, trigger: Trigger) -> None:
-    from evio2arrow.analysis.channel_files import read_excluded
+    from evio2arrow.analysis.exclusion import excluded_channels
 
-    if trigger.exclude == "hot":
-        table = source.engine.table("SELECT roc, port, channel FROM channels() WHERE status = 'hot'")
-    else:
-        table = read_excluded(trigger.exclude or "", source.engine)
-    index, _ = channels.listed(table)
-    channels.is_taken[index] = False
-    if n_unknown := table.num_rows - len(index):
-        warn(f"{trigger.exclude}: {n_unknown:,} of its {table.num_rows:,} channels are not in this run.")
+    for roc, places in excluded_channels(source, trigger.exclude).items():
+        channels.is_taken[channels.index(roc, *np.divmod(places, schema.N_CHANNELS))] = False
 
 
 def _calibrate(channels: ChannelMap, source: Source, trigger: Trigger) -> None:

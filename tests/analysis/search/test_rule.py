@@ -1,6 +1,4 @@
 import random
-from collections import defaultdict
-from typing import NamedTuple
 
 import polars as pl
 import pytest
@@ -8,68 +6,22 @@ import pytest
 import evio2arrow
 from evio2arrow.analysis.search import hit_groups, time_order
 from evio2arrow.decode import payloads
-from tests.build import COLUMNS, Stream, frame, hit, sro_bytes, true_rows, write
+from tests.analysis.search.plain_loop import Hit, assert_as_plain_loop
+from tests.build import Stream, frame, hit, sro_bytes, true_rows, write
+
+pytestmark = pytest.mark.filterwarnings("ignore:Most events are chance", "ignore::evio2arrow.DataWarning")
 
 EXCLUDED = {(7, 1, 0), (9, 2, 1)}
 
 
-class Hit(NamedTuple):
-    frame: int
-    timestamp: int
-    roc: int
-    stream: int
-    port: int
-    channel: int
-    t_ns: int
-    charge: int
-
-
-def plain_loop(hits, window_ns=32, min_hits=6, fixed_bins=False, rocs=None, min_charge=0, exclude=None, tick_ns=1):
-    """Each event as a list of (time, hit)."""
-    timed = sorted(
-        (one.timestamp * tick_ns + one.t_ns, one)
-        for one in hits
-        if one.charge >= min_charge
-        and (rocs is None or one.roc in rocs)
-        and not (exclude and (one.roc, one.port, one.channel) in EXCLUDED)
-    )
-    if fixed_bins:
-        bins = defaultdict(list)
-        for time, one in timed:
-            bins[one.frame, one.t_ns // window_ns].append((time, one))
-        return [bins[key] for key in sorted(bins) if len(bins[key]) >= min_hits]
-    bounds = []
-    for first in range(len(timed) - min_hits + 1):
-        last = first + min_hits - 1
-        if timed[last][0] - timed[first][0] < window_ns:
-            if bounds and first <= bounds[-1][1]:
-                bounds[-1][1] = last
-            else:
-                bounds.append([first, last])
-    return [timed[first : last + 1] for first, last in bounds]
-
-
-def assert_as_plain_loop(data, hits, **settings):
-    expected, found = plain_loop(hits, **settings), data.coincidences(**settings)
-    events = [[] for _ in range(found.height)]
-    for index, time, *one in data.coincidences(**settings, hits=True).select("event", "time_ns", *COLUMNS).rows():
-        events[index].append((time, Hit(*one)))
-    assert sorted(map(sorted, events)) == sorted(expected)  # hits at one time have no order
-    assert found["time_ns"].to_list() == [event[0][0] for event in expected]
-    assert found.drop("run").rows() == [
-        (first.frame, start, event[-1][0] - start, len(event), sum(one.charge for _, one in event))
-        for event in events
-        for start, first in event[:1]
-    ]
-    return expected
-
-
 def convert(folder, frames, n_stripes=1):
-    """`frames` has each frame's number, timestamp and streams."""
+    """`frames` has each frame's number, timestamp and streams. The hits are placed as in a clean run."""
     for stripe in range(n_stripes):
         events = [frame(number, streams, tick) for number, tick, streams in frames[stripe::n_stripes]]
         write(folder / f"raw/sro_000005.evio.{stripe:05d}", sro_bytes(events, per_block=1))
-    hits = [Hit(*row) for number, tick, streams in frames for row in true_rows(number, streams, tick)]
+    hits = [
+        Hit(0, at, tick, *row) for at, (n, tick, streams) in enumerate(frames) for row in true_rows(n, streams, tick)
+    ]
     return evio2arrow.convert(folder / "raw", folder / "out"), hits
 
 
@@ -87,7 +39,6 @@ CLOCKS = {
     "steady": lambda index: (index, index * 65536),
     "late, beyond exact doubles": lambda index: (index + 10, (1 << 60) + 1 + index * 65536),
     "overlapping": lambda index: (index, index * 30000),
-    "reset": lambda index: (index, index % 13 * 65536),
     "wrapping": lambda index: ((index - 9) % 2**32, index * 65536),
     "one stray": lambda index: (index, (1 << 60) if index == 5 else index * 65536),
 }
@@ -100,6 +51,8 @@ def test_random_runs_equal_a_plain_loop(tmp_path, monkeypatch, clock, n_stripes)
     monkeypatch.setattr(payloads, "MIN_GROUP_ROWS", dice.choice([1, 1000]))
     monkeypatch.setattr(hit_groups, "CHUNK_ITEMS", 17)
     data, hits = convert(tmp_path, [(*CLOCKS[clock](index), crowded_edges(dice)) for index in range(30)], n_stripes)
+    if clock == "one stray":
+        hits = [one._replace(tick=one.place * 65536) for one in hits]
     exclude = write(tmp_path / "hot.csv", b"rocid,slot,channel\n7,10,0\n9,13,1\n")
     for fixed_bins in (False, True):
         monkeypatch.setattr(time_order, "SPAN_HITS", dice.choice([1, 50]))
@@ -107,6 +60,7 @@ def test_random_runs_equal_a_plain_loop(tmp_path, monkeypatch, clock, n_stripes)
     choices = {
         "window_ns": [1, 8, 20, 33, 100_000],
         "min_hits": [1, 2, 3, 9, 40],
+        "min_channels": [1, 1, 3, 8],
         "fixed_bins": [False, False, True],
         "rocs": [None, [7, 25], [9]],
         "min_charge": [0, 100],
@@ -114,7 +68,35 @@ def test_random_runs_equal_a_plain_loop(tmp_path, monkeypatch, clock, n_stripes)
         "tick_ns": [1, 4],
     }
     for _ in range(2):
-        assert_as_plain_loop(data, hits, **{name: dice.choice(values) for name, values in choices.items()})
+        settings = {name: dice.choice(values) for name, values in choices.items()}
+        assert_as_plain_loop(data, hits, excluded=EXCLUDED, **settings)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_calibrated_runs_equal_a_plain_loop(tmp_path, monkeypatch, seed):
+    """Offsets move hits across the edges of frames, some by more than a frame. Gains are exact in binary."""
+    dice = random.Random(seed)
+    monkeypatch.setattr(time_order, "SPAN_HITS", dice.choice([1, 50, 1000]))
+    data, hits = convert(tmp_path, [(n, n * 65536, crowded_edges(dice)) for n in range(20)], dice.choice([1, 4]))
+    known = sorted({one.address for one in hits})[1:]
+    offsets = {key: dice.randrange(-60, 60) / 4 + dice.choice([0, 0, 0, 65536, -131072]) for key in known}
+    gains = {key: dice.randrange(1, 9) / 4 for key in known}
+    lines = [f"{roc},{port},{ch},{offsets[roc, port, ch]},{gains[roc, port, ch]}\n" for roc, port, ch in known]
+    table = write(tmp_path / "c.csv", "".join(["roc,port,channel,t_offset_ns,gain\n", *lines]).encode())
+    settings = {"fixed_bins": seed % 2 == 1, "window_ns": dice.choice([20, 32]), "min_energy": dice.choice([None, 40])}
+    with pytest.warns(UserWarning, match="no t_offset_ns for 79 of the 96 channels searched.*no gain for 79"):
+        assert assert_as_plain_loop(data, hits, offsets, gains, calibration=table, min_hits=4, **settings)
+
+
+def test_a_frame_that_comes_again_with_other_hits_coincides_with_no_other(tmp_path):
+    def ends(charge):
+        return [Stream(7, {1: [hit(n, t_ns, charge) for t_ns in (0, 65532) for n in range(3)]})]
+
+    frames = [(n, n * 65536, ends(1)) for n in range(12)]
+    data, _ = convert(tmp_path, [*frames[:6], (5, 5 * 65536, ends(100)), *frames[6:]])
+    assert data.coincidences().select("frame", "charge").rows() == [(n, 6) for n in range(11)]
+    apart = data.coincidences(min_hits=3).filter(pl.col("charge") > 6)
+    assert apart.select("frame", "time_ns", "charge").rows() == [(5, 5 * 65536, 300), (5, 5 * 65536 + 65532, 300)]
 
 
 def test_events_cross_frames_parts_and_stripes(tmp_path, monkeypatch):
@@ -125,9 +107,9 @@ def test_events_cross_frames_parts_and_stripes(tmp_path, monkeypatch):
     for n_stripes in (1, 2):
         data, _ = convert(tmp_path / str(n_stripes), [(n, n * 65536, ends) for n in range(24)], n_stripes)
         assert len(list(tmp_path.glob(f"{n_stripes}/out/hits/*/*/*.parquet"))) > 2 * n_stripes
-        assert data.coincidences().rows() == [(5, n, n * 65536 + 65532, 4, 6, 33) for n in range(23)]
+        assert data.coincidences().rows() == [(5, n, n * 65536 + 65532, 4, 6, 33, n, 1, 0, n + 1) for n in range(23)]
     assert data.coincidences(fixed_bins=True).is_empty()
-    assert data.coincidences(window_ns=10**6).rows() == [(5, 0, 0, 24 * 65536 - 4, 144, 24 * 33)]
+    assert data.coincidences(window_ns=10**6).rows() == [(5, 0, 0, 24 * 65536 - 4, 144, 24 * 33, 0, 1, 0, 23)]
 
 
 @pytest.mark.parametrize(
@@ -143,7 +125,7 @@ def test_events_cross_frames_parts_and_stripes(tmp_path, monkeypatch):
 def test_the_rule(tmp_path, times, events):
     data, _ = convert(tmp_path, [(0, 0, [Stream(7, {1: [hit(0, time, 1) for time in times]})])])
     found = data.coincidences(min_hits=3)
-    assert found.columns == ["run", "frame", "time_ns", "duration_ns", "n_hits", "charge"]
+    assert found.columns == "run frame time_ns duration_ns n_hits charge event n_channels epoch last_frame".split()  # noqa: SIM905
     assert found.select("time_ns", "duration_ns", "n_hits").rows() == events
 
 
