@@ -18,6 +18,8 @@ def export(
     time: options.Time = None,
     rocs: options.Rocs = None,
     rate_bins: Annotated[int, Option(metavar="N", help="Bins of the time axis.")] = 256,
+    charge_bin_width: Annotated[int, Option(metavar="N", help="In ADC counts. Multiples of 64 are quick.")] = 64,
+    time_bin_width: Annotated[int, Option(metavar="NS", help="In ns. Multiples of 1024 are quick.")] = 1024,
     tick_ns: options.TickNs = 1.0,
     workers: options.Workers = None,
 ) -> None:
@@ -26,5 +28,6 @@ def export(
 
     with saving(output) as sizes:
         data = api.open(datasets, run, workers=workers).select(time=time, rocs=rocs, tick_ns=tick_ns)
-        n_histograms, n_hits = data.export(output, per=per, frames=frames, rate_bins=rate_bins, tick_ns=tick_ns)
+        bins = {"rate_bins": rate_bins, "charge_bin_width": charge_bin_width, "time_bin_width": time_bin_width}
+        n_histograms, n_hits = data.export(output, per=per, frames=frames, tick_ns=tick_ns, **bins)
         sizes[output] = f"{n_histograms:,} histograms{'' if frames is None else f' and {n_hits:,} hits'}"

@@ -1,15 +1,12 @@
 """A run's charts by name, with their numbers and titles, and as PNG files."""
 
-from pathlib import Path
+from typing import Any
 
+from evio2arrow.analysis.choice import Choice
 from evio2arrow.analysis.stats import Summary
-from evio2arrow.errors import UsageError, needs_extra
 from evio2arrow.report import charts
-from evio2arrow.report.choice import Choice
-from evio2arrow.report.numbers import Numbers, describe, frame_hits
-from evio2arrow.store.location import PathLike
-from evio2arrow.store.location import describe as describe_error
-from evio2arrow.store.outputs import replacing
+from evio2arrow.report.numbers import Numbers, frame_hits
+from evio2arrow.report.vega import as_pngs
 
 HEADINGS = {
     "rate": "Hit rate",
@@ -28,17 +25,16 @@ STYLE = {
     },
     "legend": {"labelFontSize": 11, "titleFontSize": 12, "titleFontWeight": "normal"},
 }
-PNG_SCALE = 2
 
 
-def figure(numbers: Numbers, name: str, choice: Choice) -> charts.Chart:
-    numbers.summary.require(*choice)
-    return _titled(_untitled(numbers, name, choice), HEADINGS[name], numbers.title(choice), name == "occupancy")
+def figure(numbers: Numbers, name: str, choice: Choice, bin_width: int | None = None) -> charts.Chart:
+    subject = _subject(numbers.summary, choice) + f".  {charts.MAP_KEY}" * (name == "occupancy")
+    return _untitled(numbers, name, choice, bin_width).properties(title=_title(HEADINGS[name], subject))
 
 
-def _untitled(numbers: Numbers, name: str, choice: Choice) -> charts.Chart:
+def _untitled(numbers: Numbers, name: str, choice: Choice, bin_width: int | None) -> charts.Chart:
     if name in HISTOGRAMS:
-        return HISTOGRAMS[name](numbers.histogram(name, choice))
+        return HISTOGRAMS[name](numbers.histogram(name, choice, bin_width))
     if name == "hits_per_frame":
         return charts.hits_per_frame(numbers.hits_per_frame(choice))
     if choice.roc is None:
@@ -48,35 +44,30 @@ def _untitled(numbers: Numbers, name: str, choice: Choice) -> charts.Chart:
 
 
 def frame_figure(summary: Summary, frame: int, choice: Choice) -> charts.Chart:
-    source = summary.source
-    summary.require(*choice)
     level = ("roc", "port", "channel", "channel")[len(choice.parts)]
-    chart = charts.frame(frame_hits(source, frame, choice), level)
-    return _titled(chart, f"Frame {frame}", describe(source.engine, summary.run, choice))
+    chart = charts.frame(frame_hits(summary.source, frame, choice), level)
+    return chart.properties(title=_title(f"Frame {frame}", choice.title(summary.run)))
 
 
-def _titled(chart: charts.Chart, heading: str, subject: str, has_marks: bool = False) -> charts.Chart:
-    subtitle = f"{subject}.  {charts.MAP_KEY}" if has_marks else subject
-    title = {"text": heading, "subtitle": subtitle, "anchor": "start", "fontSize": 15, "subtitleFontSize": 12}
-    return chart.properties(title=title | {"offset": 10, "subtitleColor": "#5b6675"})
+def page_spec(chart: charts.Chart, heading: str) -> dict[str, Any]:
+    """The page sets `subject` to what is chosen."""
+    titled = {"title": _title(heading, {"expr": "subject"}), "params": [{"name": "subject", "value": ""}]}
+    return chart.to_dict(validate=False) | titled
 
 
-def save_pngs(numbers: Numbers, folder: PathLike, choice: Choice) -> list[Path]:
-    """Named like run791_roc7_rate.png. All are drawn before any is written."""
-    with needs_extra("report"):
-        import vl_convert
+def _subject(summary: Summary, choice: Choice) -> str:
+    selection = summary.source.selection
+    return choice.title(summary.run) + f", only {selection}" * bool(selection)
 
-    stem = "_".join([f"run{numbers.run}", *(f"{part}{value}" for part, value in choice.parts.items())])
-    specs = {name: figure(numbers, name, choice).to_dict(validate=False) | {"padding": 14} for name in HEADINGS}
-    pictures = {
-        Path(folder, f"{stem}_{name}.png"): vl_convert.vegalite_to_png(spec, scale=PNG_SCALE, config=STYLE)
-        for name, spec in specs.items()
-    }
-    try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UsageError(f"{folder} cannot be made a folder: {describe_error(error)}.") from None
-    for path, picture in pictures.items():
-        with replacing(path) as draft:
-            draft.write_bytes(picture)
-    return list(pictures)
+
+def _title(heading: str, subject: object) -> dict[str, Any]:
+    sizes = {"fontSize": 15, "subtitleFontSize": 12, "offset": 10}
+    return {"text": heading, "subtitle": subject, "anchor": "start", "subtitleColor": "#5b6675"} | sizes
+
+
+def draw_pngs(numbers: Numbers, choice: Choice) -> dict[str, bytes]:
+    """By names like run791_roc7_rate.png."""
+    stem = "_".join([f"run{numbers.summary.run}", *(f"{part}{value}" for part, value in choice.parts.items())])
+    specs = [figure(numbers, name, choice).to_dict(validate=False) for name in HEADINGS]
+    pictures = as_pngs([spec | {"padding": 14, "config": STYLE} for spec in specs])
+    return {f"{stem}_{name}.png": picture for name, picture in zip(HEADINGS, pictures, strict=True)}

@@ -1,26 +1,23 @@
 """The numbers of the charts, from the macros and a summary's histograms. Each chart gets columns, as lists."""
 
 import math
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import pyarrow as pa
 
 from evio2arrow import schema
+from evio2arrow.analysis.choice import WHOLE_RUN, Choice
+from evio2arrow.analysis.spectra import Spectra
 from evio2arrow.analysis.stats import Summary
 from evio2arrow.engine.connection import Engine
 from evio2arrow.engine.text import literal
 from evio2arrow.errors import NotInDataError
-from evio2arrow.report.choice import WHOLE_RUN, Choice
 from evio2arrow.source.source import Source
 
 Columns = dict[str, list[Any]]
 
 MOST_RATE_BINS = 256
-HISTOGRAM_BINS = {  # how many, and how wide
-    "charge": (schema.CHARGE_BINS, schema.CHARGE_BIN_WIDTH),
-    "time": (schema.TIME_BINS, schema.TIME_BIN_NS),
-}
 MOST_SINGLE_COUNTS, FRAME_SIZE_BINS = 500, 100
 FOUR_DIGITS = "round(rate, 3 - floor(log10(if(rate > 0, rate, 1)))::INTEGER)"  # halves the size of the page
 
@@ -28,15 +25,13 @@ FOUR_DIGITS = "round(rate, 3 - floor(log10(if(rate > 0, rate, 1)))::INTEGER)"  #
 class Numbers:
     def __init__(self, summary: Summary) -> None:
         self.summary = summary
-        self.run = summary.run
+        self._spectra = cache(partial(Spectra, summary.source.engine))
+        self._rates = cache(self._find_rates)
         self._period_ns: float = max(summary.row("live_time")["frame_period_ns"], 0.0)
 
     @property
     def _engine(self) -> Engine:
         return self.summary.source.engine
-
-    def title(self, choice: Choice) -> str:
-        return describe(self._engine, self.run, choice)
 
     @cached_property
     def channels(self) -> pa.Table:
@@ -55,29 +50,28 @@ class Numbers:
             FROM statuses GROUP BY ALL ORDER BY ALL"""
         return columns_of(self._engine, query)
 
-    def series(self, kind: str, within: Choice = WHOLE_RUN) -> dict[str, list[Any]]:
-        """The "rate", "charge" or "time" values of `within` and of all that is in it, by the key of each."""
+    def series(self, kind: str) -> Columns:
+        """The "rate", "charge" or "time" values of the run and of every ROC, port and channel, by the key of each."""
         if kind == "rate":
-            columns = f"roc, port, channel, list_transform(rate_hz, lambda rate: {FOUR_DIGITS})"
-            rows = self.summary.rates(within._replace(channel=None).condition, self._merge, columns)
-        else:
-            self._engine.register("binned", self.summary[kind])
-            rows = self._engine.table(f"""
-                WITH counts AS (FROM binned WHERE {within.condition})
-                SELECT roc, port, channel, n_hits FROM count_series('counts', {HISTOGRAM_BINS[kind][0]})
-                ORDER BY ALL""")
-        return {Choice(*address).key: series for *address, series in zip(*rows.to_pydict().values(), strict=True)}
+            return self._rates("true")
+        spectra = self._spectra(kind, None, WHOLE_RUN)
+        channels = zip(*(self.channels[level].to_pylist() for level in Choice._fields), strict=True)
+        choices = {Choice(*address[:depth]) for address in channels for depth in range(4)}
+        return {choice.key: spectra[choice].tolist() for choice in choices}
 
-    def axis(self, kind: str) -> Columns:
-        """The edges of the bins, in ns or ADC counts. Those of the rate come with the times of missing frames."""
+    def histogram(self, kind: str, choice: Choice, bin_width: int | None = None) -> Columns:
+        """The edges are in ns or ADC counts. The rate comes with the times of missing frames and restarts."""
         if kind == "rate":
-            return self._rate_axis
-        n_bins, width = HISTOGRAM_BINS[kind]
-        edges = list(range(0, (n_bins + 1) * width, width))
-        return {"low": edges[:-1], "high": edges[1:]}
+            values = self._rates(choice._replace(channel=None).condition).get(choice.key, [])
+            return self._rate_axis | {"value": values}
+        spectra = self._spectra(kind, bin_width, choice)
+        edges = spectra.edges.tolist()
+        return {"low": edges[:-1], "high": edges[1:], "value": spectra[choice].tolist(), "label": [spectra.label]}
 
-    def histogram(self, kind: str, choice: Choice) -> Columns:
-        return self.axis(kind) | {"value": self.series(kind, choice).get(choice.key, [])}
+    def _find_rates(self, condition: str) -> Columns:
+        columns = f"roc, port, channel, list_transform(rate_hz, lambda rate: {FOUR_DIGITS})"
+        rows = self.summary.rates(condition, self._merge, columns).to_pydict().values()
+        return {Choice(*address).key: series for *address, series in zip(*rows, strict=True)}
 
     @cached_property
     def _merge(self) -> int:
@@ -89,17 +83,28 @@ class Numbers:
 
     @cached_property
     def _rate_axis(self) -> Columns:
+        """Since the run began, as are the times of findings, even if a selection starts later."""
+        source, run, tick_ns = self.summary.source, self.summary.run, self.summary.tick_ns
+        figures = source.tally(run).figures or {"first_tick": 0, "last_tick": 0}
+        first, last = figures["first_tick"], figures["last_tick"]
         self._engine.register("time_bins", self.summary["time_bins"])
         query = f"SELECT min(start_ns) AS low, max(end_ns) AS high FROM time_bins GROUP BY bin // {self._merge}"
-        axis = columns_of(self._engine, f"{query} ORDER BY low") | {"period_ns": [self._period_ns]}
-        if not self.summary.row("checks")["missing_frames"] or not axis["high"]:
-            return axis | {"gap_low": [], "gap_high": []}
-        end = literal(axis["high"][-1])
+        times = columns_of(self._engine, f"{query} ORDER BY low") | self._gaps(max(last - first, 1) * tick_ns)
+        starts = (epoch.first_tick for epoch in source.timeline(run).epochs)
+        return {name: [first * tick_ns + time for time in each] for name, each in times.items()} | {
+            "restart": [tick * tick_ns for tick in starts if first < tick <= last][:MOST_RATE_BINS],
+            "period_ns": [self._period_ns],
+        }
+
+    def _gaps(self, span_ns: float) -> Columns:
+        if not self.summary.row("checks")["missing_frames"]:
+            return {"gap_low": [], "gap_high": []}
+        end = literal(span_ns)
         query = f"""
-            SELECT min(start_ns) AS gap_low, least(max(end_ns), {end}) AS gap_high
-            FROM missing_times(tick_ns := {literal(self.summary.tick_ns)}) WHERE start_ns <= {end}
+            SELECT greatest(min(start_ns), 0) AS gap_low, least(max(end_ns), {end}) AS gap_high
+            FROM missing_times(tick_ns := {literal(self.summary.tick_ns)}) WHERE start_ns <= {end} AND end_ns > 0
             GROUP BY floor(start_ns / {end} * {MOST_RATE_BINS}) ORDER BY ALL"""
-        return axis | columns_of(self._engine, query)
+        return columns_of(self._engine, query)
 
     def hits_per_frame(self, choice: Choice) -> Columns:
         """The edges are whole numbers."""
@@ -135,14 +140,6 @@ def frame_hits(source: Source, frame: int, choice: Choice) -> Columns:
     one_frame = source.of(source.inputs, source.selection.narrowed([frame], None, None))
     query = f"SELECT roc, port, slot(port) AS slot, channel, t_ns, charge FROM hits_once WHERE {choice.condition}"
     return columns_of(one_frame.engine, f"{query} ORDER BY charge")
-
-
-def describe(engine: Engine, run: int, choice: Choice) -> str:
-    """Run 791, ROC 7, port 3 (slot 9), channel 12."""
-    slot = engine.rows(f"SELECT slot({literal(choice.parts.get('port'))}::INTEGER)")[0][0]
-    port = f"port {choice.port}" + ("" if slot is None else f" (slot {slot})")
-    names = {"roc": f"ROC {choice.roc}", "port": port, "channel": f"channel {choice.channel}"}
-    return ", ".join([f"Run {run}", *(names[part] for part in choice.parts)])
 
 
 def columns_of(engine: Engine, query: str) -> Columns:

@@ -32,6 +32,10 @@ def runs(totals: list[dict[str, Any]]) -> Table:
     return Table(["Run", "Raw size", *counts.values()], rows)
 
 
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def duration(seconds: float) -> str:
     """6.36 ms, 23.1 s; a dash where the frame period is not known."""
     if not seconds:
@@ -69,10 +73,13 @@ def key_figures(summary: Summary) -> Iterator[tuple[str, str]]:
         yield "Frames", "{first_frame:,} to {last_frame:,}, stride {stride:,}, ".format(**checks) + _sequence(checks)
         if checks["n_stripes"] > 1:
             yield "Stripes", "{n_stripes_present:,} of {n_stripes:,}".format(**checks)
+    if checks["frame_period_ticks"]:
         period = f"{checks['frame_period_ticks']:,.0f} ticks = {live['frame_period_ns'] / 1000:,.3f} µs"
         yield "Frame period", f"{period} at {summary.tick_ns:g} ns per tick"
         yield "Time", "span {duration_s:,.6g} s, live {live_time_s:,.6g} s".format(**live)
         yield "Hit rate", f"{scaled(live['rate_hz'], 'Hz')} of live time (fADC250)"
+    elif totals["n_frames"]:
+        yield "Frame period", "unknown, and so are live time and rates"
     yield "Decode errors", f"{totals['errors']:,}"
     yield "Decode warnings", f"{totals['warnings']:,}"
     yield (

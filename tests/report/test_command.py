@@ -31,10 +31,8 @@ def test_raw_files_give_a_small_page_whose_size_only_the_digits_can_grow(cli):
 def test_pictures_need_no_page_and_errors_give_status_1(cli):
     write(Path("run5.evio.0"), sro_bytes(steady([0, 1, 2, 9])))
     result = cli("report", "run5.evio.0", "--png", "new/plots", "--roc", 7, "--port", 1, "--channel", 0)
-    assert (result.exit_code, result.stderr.splitlines()[1]) == (
-        1,
-        "Run 5: FAILED: 1 error, 0 warnings (6 frame(s) missing)",
-    )
+    assert result.exit_code == 1
+    assert "Run 5: FAILED: 1 error, 0 warnings (6 frame(s) missing)" in result.stderr.splitlines()
     pictures = sorted(Path("new/plots").iterdir())
     assert [path.name for path in pictures] == [f"run5_roc7_port1_channel0_{name}.png" for name in CHARTS]
     assert all(path.read_bytes().startswith(PNG) for path in pictures)

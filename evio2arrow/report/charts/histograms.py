@@ -6,7 +6,7 @@ import altair as alt
 
 from evio2arrow.report.charts.parts import (
     BLUE,
-    FRAME_US,
+    INK,
     PALE_BLUE,
     RED,
     SI_LABEL,
@@ -26,17 +26,25 @@ TIME_UNITS = {"s": 1e9, "ms": 1e6, "µs": 1e3}
 def rate(columns: Columns) -> Chart:
     span_ns = max(columns["high"], default=0)
     unit = next((unit for unit, size in TIME_UNITS.items() if span_ns >= size), "µs")
-    title = f"Time in run ({unit})" + ("; red: missing frames" if columns["gap_low"] else "")
-    x = x_axis(title, max(span_ns / TIME_UNITS[unit], 1))
+    size = TIME_UNITS[unit]
+    keys = ["red: missing frames"] * bool(columns["gap_low"]) + ["dashed: restart"] * bool(columns["restart"])
+    start = min(columns["low"], default=0)
+    x = x_axis("; ".join([f"Time in run ({unit})", *keys]), max(span_ns, start + 1e3) / size, low=start / size)
     y = alt.Y("value:Q", title="Hit rate (Hz)", axis=alt.Axis(labelExpr=SI_LABEL, tickCount=5))
     gaps = (
         rows_of("gap_low", "gap_high")
-        .transform_calculate(low=f"datum.gap_low / {TIME_UNITS[unit]}", high=f"datum.gap_high / {TIME_UNITS[unit]}")
+        .transform_calculate(low=f"datum.gap_low / {size}", high=f"datum.gap_high / {size}")
         .mark_rect(color=RED, fillOpacity=0.08, stroke=RED, strokeWidth=0.7, aria=False)
         .encode(x=x, x2="high:Q")
     )
+    restarts = (
+        rows_of("restart")
+        .transform_calculate(low=f"datum.restart / {size}")
+        .mark_rule(color=INK, strokeDash=[5, 3], strokeWidth=1.5, aria=False)
+        .encode(x=x)
+    )
     words = "No hits" if columns["period_ns"][0] else "No rate: the frame period is unknown"
-    return layered(columns, [*_steps(x, y, TIME_UNITS[unit]), gaps, note("value", words)])
+    return layered(columns, [*_steps(x, y, size), gaps, restarts, note("value", words)])
 
 
 def hits_per_frame(columns: Columns) -> Chart:
@@ -49,8 +57,8 @@ def hits_per_frame(columns: Columns) -> Chart:
 
 
 def time_in_frame(columns: Columns) -> Chart:
-    x = x_axis("Time in frame (µs)", FRAME_US)
-    steps = _steps(x, count_axis("Hits per 1.024 µs"), TIME_UNITS["µs"])
+    x = x_axis("Time in frame (µs)", columns["high"][-1] / TIME_UNITS["µs"])
+    steps = _steps(x, count_axis(columns["label"][0]), TIME_UNITS["µs"])
     return layered(columns, [*steps, note("value", "No hits")])
 
 
@@ -58,7 +66,7 @@ def charge(columns: Columns) -> Chart:
     """The last bin holds the hits whose ADC overflowed."""
     end = columns["high"][-1]
     axis = alt.Axis(labelExpr=SI_LABEL, values=[10**power for power in range(13)])
-    y = alt.Y("value:Q", title="Hits per 64 ADC counts", scale=alt.Scale(type="log", nice=False), axis=axis)
+    y = alt.Y("value:Q", title=columns["label"][0], scale=alt.Scale(type="log", nice=False), axis=axis)
     fill, *others = _steps(x_axis("Charge (ADC counts)", end), y, floor=LOG_FLOOR)
     is_overflow = f"datum.high == {end} && datum.count > 0"
     overflow = fill.transform_filter(is_overflow).mark_rect(color=RED, stroke=RED, strokeWidth=2, aria=False)

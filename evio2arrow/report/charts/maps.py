@@ -132,9 +132,14 @@ def _map(columns: Columns, y: Any, tooltip: list[Any], mark: str, height: int) -
     )
     tile: dict[str, Any] = {"stroke": "white", "strokeWidth": 1, "aria": False}
     marks = cells.transform_filter("datum.mark").encode(text="mark:N")
+    shade = _shade("n_hits", "Hits", columns)
+    # The colours span a factor of two at least, so a map that is even or empty has a scale too.
+    ends = "[max(extent(datum.n_hits)[1] || 0, 2) / 2, max(extent(datum.n_hits)[1] || 0, 2)]"
+    room = alt.Chart().transform_calculate(shade=ends).transform_flatten(["shade"])
     layers = [
         cells.mark_rect(color=GREY, **tile),
-        cells.transform_filter("datum.n_hits > 0").mark_rect(**tile).encode(color=_shade("n_hits", "Hits", columns)),
+        cells.transform_filter("datum.n_hits > 0").mark_rect(**tile).encode(color=shade),
+        room.mark_circle(size=0, opacity=1, aria=False).encode(color=shade),
         cells.transform_filter("indexof(datum.chosen || [], datum.index) >= 0").mark_rect(
             filled=False, stroke=INK, strokeWidth=2.5
         ),

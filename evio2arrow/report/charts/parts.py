@@ -23,8 +23,8 @@ def rows_of(*names: str) -> Any:
     return alt.Chart().transform_flatten(list(names))
 
 
-def x_axis(title: str, high: float, field: str = "low") -> Any:
-    scale = alt.Scale(domain=[0, high], nice=False)
+def x_axis(title: str, high: float, field: str = "low", low: float = 0) -> Any:
+    scale = alt.Scale(domain=[low, high], nice=False, zero=False)
     return alt.X(f"{field}:Q", title=title, scale=scale, axis=alt.Axis(grid=False, tickCount=6, labelSeparation=4))
 
 
