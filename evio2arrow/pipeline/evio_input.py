@@ -20,6 +20,7 @@ from evio2arrow.store.manifest import Receipt, new_digest, total_counts
 
 # Large parts make few files and long row groups. A small file is still cut in a few, to use the cores.
 MIN_PART_BYTES, MAX_PART_BYTES = 16 << 20, 128 << 20
+MAX_PART_EVENTS = 1 << 18  # a part holds all its rows of `frames`
 SAMPLE_BYTES = 1 << 20
 PROBE_BYTES = 4096  # all that is hashed of a part whose hits are not kept: its end
 END_MARGIN_BYTES = 4096  # a scan looks a little past where it stops
@@ -43,6 +44,18 @@ class _HashingRead:
         while self._at < self._end:
             self(self._at, min(self._at + WINDOW_BYTES, self._end))
         return self._digest.hexdigest()
+
+
+def _part_bounds(extent: int, most_bytes: int) -> list[int]:
+    """A part's size follows from where it starts, so a file that grows keeps all but its last parts.
+
+    Those are smaller, so that the workers finish together.
+    """
+    bounds, size = [0], MIN_PART_BYTES
+    while bounds[-1] + 2 * size <= extent:
+        bounds.append(bounds[-1] + size)
+        size = 2 * size if bounds[-1] >= 4 * size and 2 * size <= most_bytes else size
+    return [*bounds[:-1], *range(bounds[-1], extent, max(size // 4, MIN_PART_BYTES)), extent]
 
 
 def _probe(begin: int, end: int) -> tuple[int, int]:
@@ -105,17 +118,16 @@ class EvioInput:
         self.extent = stop
 
     def plan(self, tables: frozenset[str]) -> list[Part]:
-        size = min(max(1 << (self.extent // 8).bit_length(), MIN_PART_BYTES), MAX_PART_BYTES)
-        if self.extent > size:  # an only part sees the first frames for itself
-            with self._needing_memory():
-                self.traits = sample_traits(next(self._reader(0, SAMPLE_BYTES).trees()), self.traits)
+        bounds = _part_bounds(self.extent, self._take_sample() if self.extent > MIN_PART_BYTES else MIN_PART_BYTES)
         options = json.dumps({"tables": sorted(tables), **asdict(self.traits)})
-        # The last parts are smaller, so that the workers finish together.
-        tail = max(self.extent // size - 1, 0) * size
-        bounds = pairwise(
-            [*range(0, tail, size), *range(tail, self.extent, max(size // 4, MIN_PART_BYTES)), self.extent]
-        )
-        return [Part(self, index, a, b, b - a, tables, options) for index, (a, b) in enumerate(bounds)]
+        return [Part(self, index, a, b, b - a, tables, options) for index, (a, b) in enumerate(pairwise(bounds))]
+
+    def _take_sample(self) -> int:
+        """Learns the traits, which an only part sees for itself, and says how large a part may be."""
+        reader = self._reader(0, SAMPLE_BYTES)
+        with self._needing_memory():
+            self.traits = sample_traits(next(reader.trees()), self.traits)
+        return min(MAX_PART_EVENTS * reader.stop // max(reader.counts["events"], 1), MAX_PART_BYTES)
 
     def read(self, part: Part, receipt: Receipt) -> Rows:
         with self._needing_memory():

@@ -48,6 +48,15 @@ def find_inputs(
     return finder.inputs
 
 
+def find_among(listed: Iterable[Location], run: int | None) -> Inputs:
+    """Of a folder's files, those that `find_inputs` would take from it."""
+    finder = _Finder(run, None, FileTraits(), set())
+    for place in listed:
+        finder.add(place, is_named=False)
+    finder.take_files()
+    return finder.inputs
+
+
 class _Finder:
     def __init__(self, run: int | None, n_records: int | None, traits: FileTraits, seen: set[str]) -> None:
         self.inputs = Inputs()

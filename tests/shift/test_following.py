@@ -1,0 +1,216 @@
+"""However the files come, and whatever happens to `watch`, the dataset ends as that of a plain conversion."""
+
+import json
+import random
+import signal
+import struct
+import warnings
+from dataclasses import replace
+
+import pyarrow.parquet as pq
+import pytest
+
+import evio2arrow
+from evio2arrow.pipeline import evio_input, follow, spool
+from evio2arrow.shift import watching
+from evio2arrow.simulate import Scenario, true_hits, write_run
+from evio2arrow.simulate.scenario import RUN_791_CRATES
+from evio2arrow.store.location import Local
+from tests.datasets import finish, small_parts, start  # noqa: F401
+
+RUN = Scenario(n_frames=160, crates=RUN_791_CRATES[:2], hits_per_frame=40, frames_per_window=20, n_stripes=2)
+HURRY = """
+from evio2arrow.pipeline import follow
+follow.FIRST_ROUND_SECONDS = follow.LEAST_ROUND_SECONDS = follow.MOST_ROUND_SECONDS = 0
+"""
+
+
+@pytest.fixture(autouse=True)
+def hurried(monkeypatch, small_parts):  # noqa: F811
+    for name in ("FIRST_ROUND_SECONDS", "LEAST_ROUND_SECONDS", "MOST_ROUND_SECONDS"):
+        monkeypatch.setattr(follow, name, 0)
+    monkeypatch.setattr(watching, "UPDATE_SECONDS", 0.01)
+    monkeypatch.setattr(watching, "POLL_SECONDS", 0.01)
+    monkeypatch.setattr(spool, "CELL_BYTES", 1 << 16)
+
+
+@pytest.fixture
+def live(tmp_path):
+    (tmp_path / "live").mkdir()
+    return tmp_path / "live"
+
+
+def appends(paths, folder, seed, n_pieces=4):
+    """Writes a piece of random size in each turn. A window is renamed when it is whole."""
+    generator, rests = random.Random(seed), {path: path.read_bytes() for path in paths}
+    while rests:
+        path = min(rests) if paths[0].suffix == ".dat" else generator.choice(sorted(rests))
+        size, target = generator.randrange(1, 2 * path.stat().st_size // n_pieces), folder / path.name
+        with (draft := folder / f"{path.name}.tmp" if path.suffix == ".dat" else target).open("ab") as file:
+            file.write(rests[path][:size])
+        rests[path] = rests[path][size:]
+        if not rests[path]:
+            del rests[path]
+            draft.rename(target)
+        yield
+
+
+def caught_up(updates):
+    """Those from now until all that is on the disk is in the dataset."""
+    seen = [next(updates), next(updates)]
+    while seen[-1].unread_bytes or not all(map(is_level, seen[-2:])):
+        seen.append(next(updates))
+    return seen
+
+
+def is_level(update):
+    return update.dataset_age_s == 0
+
+
+def files_of(root):
+    """The rows of each, by its name without the digest."""
+    return {
+        str(path.relative_to(root)).rpartition("-")[0]: pq.ParquetFile(path).read() for path in root.rglob("*.parquet")
+    }
+
+
+def assert_as_converted(folder, root):
+    plain = root.with_name("plain")
+    evio2arrow.convert(folder, plain)
+    assert files_of(root) == files_of(plain)
+    assert {status for status, _ in evio2arrow.api.convert_all(folder, root).outcomes} == {"already done"}
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        {"layout": "stripes"},
+        {"container": "lz4", "cut_tails": False},
+        {"layout": "capture", "n_frames": 40, "crates": RUN.crates[:1]},
+        {"layout": "bare_banks"},
+        {"layout": "live_files", "n_frames": 60},
+    ],
+    ids=lambda shape: next(iter(shape.values())),
+)
+def test_half_a_record_is_not_there_yet(tmp_path, live, shape):
+    scenario, root, seen = replace(RUN, **shape), tmp_path / "out", []
+    updates = evio2arrow.watch(live, root)
+    for _ in appends(write_run(tmp_path / "whole", scenario), live, seed=1):
+        seen += caught_up(updates)
+        if seen[-1].n_hits:
+            with warnings.catch_warnings(action="error"):
+                data = evio2arrow.open(root)
+                checks = data.sql("SELECT name FROM checks WHERE severity != 'info' OR n_bytes > 0")
+                assert (len(checks), data.sql("SELECT count(*) FROM hits").item()) == (0, seen[-1].n_hits)
+    updates.close()
+    assert [alarm for update in seen for alarm in update.alarms] == []
+    assert_as_converted(live, root)
+
+
+def test_each_byte_is_read_about_once(tmp_path, live, monkeypatch):
+    paths, read, sizes = (
+        write_run(tmp_path / "whole", replace(RUN, n_frames=800, hits_per_frame=200, n_stripes=1)),
+        Local.read,
+        [],
+    )
+
+    def counting(place, *bounds):
+        sizes.append(len(data := read(place, *bounds)) * (place.path.parent == live))
+        return data
+
+    monkeypatch.setattr(Local, "read", counting)
+    monkeypatch.setattr(evio_input, "MIN_PART_BYTES", 1 << 17)
+    updates = evio2arrow.watch(live, tmp_path / "out")
+    for _ in appends(paths, live, seed=2, n_pieces=8):
+        caught_up(updates)
+    updates.close()
+    assert 1 <= sum(sizes) / paths[0].stat().st_size < 1.1
+
+
+def test_it_goes_on_into_the_next_run_and_its_folder(tmp_path, live):
+    updates, shown = evio2arrow.watch(live, tmp_path / "out"), []
+    assert next(updates).run is None
+    for run in (5, 6):
+        write_run(live / f"run{run}", scenario := replace(RUN, run=run, seed=run, n_frames=40, cut_tails=False))
+        shown.append((caught_up(updates)[-1], len(true_hits(scenario))))
+    updates.close()
+    assert [(update.run, update.n_frames, update.n_hits - n_hits) for update, n_hits in shown] == [
+        (5, 40, 0),
+        (6, 40, 0),
+    ]
+    assert_as_converted(live, tmp_path / "out")
+
+
+def test_it_goes_on_after_a_stop_in_the_middle_of_a_record(tmp_path, live):
+    for _ in appends(write_run(tmp_path / "whole", RUN), live, seed=3, n_pieces=3):
+        updates = list(evio2arrow.watch(live, tmp_path / "out", stop_after_idle=0))
+        assert [alarm for update in updates for alarm in update.alarms] == []
+    assert (updates[-1].n_frames, updates[-1].n_hits) == (RUN.n_frames, len(true_hits(RUN)))
+    assert_as_converted(live, tmp_path / "out")
+
+
+def test_a_file_header_may_be_filled_in_at_the_end(tmp_path, live):
+    path = write_run(live, replace(RUN, container="v6", n_stripes=1))[0]
+    updates = evio2arrow.watch(live, tmp_path / "out")
+    caught_up(updates)
+    with path.open("r+b") as file:
+        file.seek(12)
+        file.write(struct.pack("<I", 99))
+    assert caught_up(updates)[-1].alarms == []
+    updates.close()
+    assert_as_converted(live, tmp_path / "out")
+
+
+def test_a_replaced_file_is_an_alarm_and_costs_no_row(tmp_path, live):
+    path = write_run(live, scenario := replace(RUN, n_stripes=1, cut_tails=False))[0]
+    updates = evio2arrow.watch(live, tmp_path / "out")
+    caught_up(updates)
+    path.write_bytes(path.read_bytes()[:5000])
+    (alarm,) = caught_up(updates)[-1].alarms
+    updates.close()
+    assert alarm.name == "problem"
+    assert f"{path} was replaced" in alarm.message
+    assert evio2arrow.open(tmp_path / "out").sql("SELECT count(*) FROM hits").item() == len(true_hits(scenario))
+
+
+def test_a_pause_is_an_alarm_until_data_comes(tmp_path, live, monkeypatch):
+    updates = evio2arrow.watch(live, tmp_path / "out")
+    monkeypatch.setattr(watching, "STALLED_SECONDS", 0.05)
+    assert next(update for update in updates if update.alarms).alarms[0].name == "no_data"
+    write_run(live, RUN)
+    assert next(updates).alarms == []
+    updates.close()
+
+
+def kill_at_change(n_changes):
+    return f"""
+import itertools, os, sys
+steps = itertools.count()
+sys.addaudithook(lambda event, _: event == "os.rename" and next(steps) == {n_changes} and os.kill(os.getpid(), 9))
+"""
+
+
+@pytest.mark.parametrize("layout", ["stripes", "live_files"])
+def test_kills_at_random_moments_lose_nothing(tmp_path, live, layout):
+    root, generator = tmp_path / "out", random.Random(layout)
+    pieces = appends(write_run(tmp_path / "whole", replace(RUN, layout=layout)), live, seed=4, n_pieces=3)
+    for _ in range(2):
+        for _ in zip(range(3 if layout == "stripes" else 10), pieces, strict=False):
+            pass
+        process = start("watch", live, "-o", root, "--json", before=HURRY + kill_at_change(generator.randrange(30)))
+        assert finish(process)[0] == -signal.SIGKILL
+    list(pieces)
+    *_, final = evio2arrow.watch(live, root, stop_after_idle=0)
+    assert (final.n_frames, final.alarms) == (RUN.n_frames, [])
+    assert_as_converted(live, root)
+
+
+def test_ctrl_c_completes_the_dataset(tmp_path, live):
+    write_run(live, RUN)
+    process = start("watch", live, "-o", tmp_path / "out", "--json")
+    first = json.loads(process.stdout.readline())
+    process.send_signal(signal.SIGINT)
+    status, printed = finish(process)
+    assert {"run", "n_frames", "n_hits", "rates_hz", "alarms"} <= set(first)
+    assert (status, json.loads(printed.splitlines()[-1])["n_hits"]) == (0, len(true_hits(RUN)))
+    assert_as_converted(live, tmp_path / "out")
