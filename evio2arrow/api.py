@@ -340,17 +340,21 @@ class Dataset:
 
     def search(self, run: int | None = None, **options: Any) -> "Tally":
         """Like `coincidences`, but it streams the events to `output` and their hits to `hits`, and counts them."""
-        from evio2arrow.analysis.coincidences import Trigger, save_coincidences
+        from evio2arrow.analysis.coincidences import stream_events
 
-        files = {name: options.pop(name, None) for name in ("output", "hits", "cabling", "progress")}
-        return save_coincidences(self._source(run, one_run=True), Trigger(**options), **files)
+        return stream_events(self._source(run, one_run=True), **options)
 
-    def coincidences(self, run: int | None = None, *, hits: bool = False, **trigger: Any) -> "pl.DataFrame":
+    def coincidences(self, run: int | None = None, *, hits: bool = False, **options: Any) -> "pl.DataFrame":
         """A row per event, or with `hits` a row per hit of an event. The options are those of the command."""
-        from evio2arrow.analysis.coincidences import Trigger, find_coincidences
+        from evio2arrow.analysis.coincidences import collect_events
 
-        results = find_coincidences(self._source(run, one_run=True), Trigger(**trigger), hits)
-        return _polars(pa.Table.from_batches([found.hits if hits else found.events for found in results]))
+        return _polars(collect_events(self._source(run, one_run=True), "hits" if hits else "events", **options))
+
+    def events(self, run: int | None = None, **options: Any) -> pa.Table:
+        """Like `coincidences`, with each event's hits in list columns. `awkward.from_arrow` takes it."""
+        from evio2arrow.analysis.coincidences import collect_events
+
+        return collect_events(self._source(run, one_run=True), "nested", **options)
 
     def find_offsets(self, run: int | None = None, *, rocs: RocList | None = None, **options: Any) -> "Offsets":
         """Like `calibrate`, but the result can also be saved, and says how much of the run was read."""

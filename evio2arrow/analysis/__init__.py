@@ -3,5 +3,7 @@
 stats, check, info   the queries behind these commands
 channels             the state of each channel
 channel_files        cabling, hot-channel lists and calibrations, from their `channel_text` and `channel_table`
-coincidences         the software trigger, in numpy over the `time_order` of `hit_groups`
+coincidences         the software trigger: what `search/` finds in numpy, as a table or in files
+exclusion            the channels that a search leaves out
+runs                 one row for each run
 """

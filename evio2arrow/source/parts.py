@@ -26,7 +26,7 @@ class HitFile(NamedTuple):
 
 
 class KeptPart(NamedTuple):
-    """`timeline` and `stretches` are given only if the part's frames do not all fare alike."""
+    """`timeline` and `stretches` are given only if the part's frames do not all fare alike, or are stuck."""
 
     held: Held
     part: int
@@ -47,7 +47,8 @@ class KeptPart(NamedTuple):
         frames = None
         if self.stretches and (tells_events or not self.is_whole):
             numbers = self._numbers_by_fate()
-            if len(distinct(np.concatenate([*numbers.values()]))) < sum(map(len, numbers.values())):
+            are_shared = len(distinct(np.concatenate([*numbers.values()]))) < sum(map(len, numbers.values()))
+            if are_shared or (tells_events and _has_stuck_frames(self.stretches)):
                 return [HitFile(held, part, self._rewritten(table), has_events=True)]
             kept = [each for (is_kept, *_), each in numbers.items() if is_kept]
             frames = None if self.is_whole else distinct(np.concatenate(kept))
@@ -76,6 +77,11 @@ class KeptPart(NamedTuple):
         return str(path)
 
 
+def _has_stuck_frames(stretches: list[tuple[Stretch, bool]]) -> bool:
+    """Where neither the counter nor the clock runs, only their order tells frames apart."""
+    return any(not (each.piece.trusts_counter or each.piece.trusts_clock) for each, _ in stretches)
+
+
 def whole_parts(held: Held) -> list[KeptPart]:
     return [KeptPart(held, part) for part in range(len(held.manifest.parts))]
 
@@ -86,7 +92,7 @@ def kept_parts(timeline: Timeline, with_copies: bool) -> Iterator[KeptPart]:
         for part in whole_parts(held):
             inside = stretches[lasts.searchsorted(part.events.start) : firsts.searchsorted(part.events.stop)]
             fates = [(each, each.is_chosen and (with_copies or each.state != COPY)) for each in inside]
-            if len({(is_kept, each.epoch, each.state) for each, is_kept in fates}) > 1:
+            if len({(is_kept, each.epoch, each.state) for each, is_kept in fates}) > 1 or _has_stuck_frames(fates):
                 part = part._replace(timeline=timeline, stretches=fates)
             if any(is_kept for _, is_kept in fates) or not (inside or timeline.selection.cuts_frames):
                 yield part

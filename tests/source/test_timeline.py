@@ -290,3 +290,13 @@ def test_the_labs_other_layouts_have_true_rates_and_no_false_finding(shared, nam
 def test_one_frame_has_no_period_and_no_rate(tmp_path):
     data = convert_files(tmp_path, [frame(5, [Stream(7, {1: [hit(0, 0, 1)]})])])
     assert data.sql("SELECT n_hits, live_time_s, rate_hz FROM live_time()").row(0) == (1, 0, None)
+
+
+def test_frames_whose_counter_and_clock_are_both_stuck_keep_their_own_hits(tmp_path):
+    def stuck(number):
+        alike = [Stream(7, {1: [hit(channel, 400, 100 + number) for channel in (0, 1)]})]
+        return frame(min(number, 30), alike, min(number, 30) * PERIOD)
+
+    data = convert_files(tmp_path, [stuck(number) for number in range(60)])
+    events = data.coincidences(window_ns=20, min_hits=2)
+    assert events["n_hits"].to_list() == [2] * 60
