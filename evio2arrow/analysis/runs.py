@@ -36,14 +36,20 @@ FROM live_time({tick}) LEFT JOIN (
 
 def compare_runs(source: Source, tick_ns: float = 1.0) -> Result:
     """The figures of a run with harmed files are those of its other inputs."""
-    tick_ns = check_tick(tick_ns)
-    rows: dict[int, Row] = {}
-    for batch in _batches(source.inputs):
-        # Runs that have only unfinished or lost inputs turn up in every batch.
-        of_others = set(source.runs) - {held.run for held in batch}
-        rows |= {row["run"]: row for row in _rows_of(source.of(batch), tick_ns) if row["run"] not in of_others}
+    rows = {row["run"]: row for batch, _ in compared(source, check_tick(tick_ns)) for row in batch}
     table = constant_rows(COLUMNS, [[rows[run].get(name) for name in COLUMNS] for run in sorted(rows)])
     return Result(Engine(threads=1), table)
+
+
+def compared(source: Source, tick_ns: float) -> Iterator[tuple[list[Row], Source]]:
+    """Some runs at a time: their rows, and those of their inputs that can be read."""
+    for inputs in _batches(source.inputs):
+        batch = source.of(inputs)
+        whole = check_source(batch, read_hits=False, tick_ns=tick_ns)
+        readable = without(batch, whole.damaged)
+        # Runs that have only unfinished or lost inputs turn up in every batch.
+        of_others = set(source.runs) - set(batch.runs)
+        yield [row for row in _rows_of(batch, whole, readable, tick_ns) if row["run"] not in of_others], readable
 
 
 def _batches(inputs: list[Held]) -> Iterator[list[Held]]:
@@ -62,9 +68,7 @@ def _batches(inputs: list[Held]) -> Iterator[list[Held]]:
     yield batch
 
 
-def _rows_of(batch: Source, tick_ns: float) -> Iterator[Row]:
-    whole = check_source(batch, read_hits=False, tick_ns=tick_ns)
-    readable = without(batch, whole.damaged)
+def _rows_of(batch: Source, whole: Verdict, readable: Source, tick_ns: float) -> Iterator[Row]:
     figures = readable.engine.table(FIGURES.format(tick=f"tick_ns := {literal(tick_ns)}")).to_pylist()
     rows = defaultdict[int, Row](dict, {row["run"]: row for row in figures})
     for run in {*batch.runs, *(finding["run"] for finding in whole.findings)}:

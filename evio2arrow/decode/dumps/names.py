@@ -15,7 +15,7 @@ MAX_LENGTH = 64
 _PARTITIONS = {"run", "file"}
 _WORK_FILES = {"lock", "draft"}  # stand beside the tables while an input is converted
 _VIEWS = {"inputs", "frame_stretches", "run_timelines", "file_timelines", "frame_gaps", "sequence_checks"}
-_VIEWS |= {"hits_once", "counted_spectra", "stored_frames", "no_hits", "no_scalers", "no_spectra"}
+_VIEWS |= {"board_bins", "hits_once", "counted_spectra", "stored_frames", "no_hits", "no_scalers", "no_spectra"}
 _OUR_TABLES = {
     *schema.TABLES,
     *schema.COUNT_TABLES,
