@@ -46,8 +46,8 @@ def watch(
     problems = [alarm.message for alarm in final.alarms if alarm.name == "problem"]
     for problem in problems:
         say(f"error: {problem}")
-    if final.unread_bytes:
-        say(f"warning: {final.unread_bytes / 1e6:,.0f} MB are not converted yet. Run `watch` or `convert` to go on.")
+    if final.unread_bytes or final.dataset_age_s:
+        say(f"warning: {final.dataset} was too far behind to be completed now. Run `watch` or `convert` to go on.")
     return FAILED if problems else 0
 
 

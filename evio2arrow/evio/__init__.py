@@ -9,5 +9,6 @@ blocks           the records of one event each, and the gaps between them, that 
 salvage, rebuild bank by bank through a damaged frame, to a well-formed one
 tree             frames to ROC banks to payload banks, a level at a time
 reader           all of these in turn, for one part of a file
+whole            how much of a growing file is whole
 names, identify  what a file's name and first bytes say
 """

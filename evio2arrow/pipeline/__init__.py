@@ -8,6 +8,8 @@ schedule                 parts through any executor, in order
 writing                  a part's files, and those of the whole input
 job, resume              one input, and what earlier attempts left of it
 convert, runner          many inputs
+follow, rounds           a folder that grows: counted at once, and converted again and again
+arrivals, growing, spool its new files; the new records of one; their bytes, kept so as to be read once
 raw                      the same rows, with nothing written
 merge, remove            inputs from other datasets; inputs taken out
 """

@@ -14,7 +14,6 @@ from evio2arrow.store.location import Local, describe
 
 # A folder's stamp may be cached or coarse, so an unchanged one is listed all the same after so long.
 RELIST_SECONDS = 5.0
-MOST_TAKEN = 64  # in one poll, so that a full folder does not hold up the first update
 BUSY_SECONDS = 60.0  # what has changed since is looked at in every poll, and the rest in turns
 IDLE_PER_POLL = 16
 
@@ -52,15 +51,12 @@ class Arrivals:
         self._places = {folder.address: folder}  # folders, and files that are not taken yet
         self._stamps: dict[str, tuple[str, float]] = {}
         self._listed: dict[str, set[str]] = defaultdict(set)
-        self._turns, self._queue = Turns(), dict[str, Local]()
+        self._turns, self._queue = Turns(), dict[str, int]()  # the sizes of those to open
         self._runs: dict[tuple[str, str], int] = {}  # by folder and family
         self.changed_at = time.monotonic()
+        self.waiting_bytes = 0
 
-    @property
-    def n_waiting(self) -> int:
-        return len(self._queue)
-
-    def poll(self, is_last: bool = False) -> Inputs:
+    def poll(self, most: int, is_last: bool) -> Inputs:
         """A file is taken once it has a frame: until then it has no run, and looks like a copy of any other."""
         found = Inputs()
         for address in [self._top.address, *self._turns.due(is_last)]:
@@ -68,21 +64,23 @@ class Arrivals:
                 self._look_at(self._places[address], is_last)
             except OSError as error:
                 found.problems.append(f"{self._places[address]} cannot be read: {describe(error)}.")
-        while self._queue and (is_last or len(found.usable) < MOST_TAKEN):
-            self._take(self._queue.pop(next(iter(self._queue))), found, is_last)
+        while self._queue and (is_last or len(found.usable) < most):
+            self.waiting_bytes -= self._queue.pop(address := next(iter(self._queue)))
+            self._take(self._places[address], found, is_last)
         return found
 
     def _look_at(self, place: Local, is_last: bool) -> None:
         if (entry := place.entry()) is None:
             return self._turns.remove(place.address)
         stamp, seen_at = self._stamps.get(place.address, ("", 0.0))
-        if entry.stamp != stamp and place is not self._top:
+        if entry.stamp != stamp and place is not self._top and not names.session_of(place.name):
             self._turns.wake(place.address)
         is_stale = entry.is_folder and time.monotonic() - seen_at > RELIST_SECONDS
         if entry.stamp != stamp or is_stale or is_last:
             self._stamps[place.address] = entry.stamp, time.monotonic()
             if not entry.is_folder:
-                self._queue[place.address] = place
+                self.waiting_bytes += entry.size - self._queue.get(place.address, 0)
+                self._queue[place.address] = entry.size
             elif place is self._top or (place.parent.address == self._top.address and not is_dataset(place)):
                 self._list(place, is_last)
         return None

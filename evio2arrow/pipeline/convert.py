@@ -13,6 +13,7 @@ from evio2arrow.pipeline.inputs import Inputs
 from evio2arrow.pipeline.job import RESUME, Job, Outcome
 from evio2arrow.pipeline.part import describe_damage
 from evio2arrow.pipeline.runner import Runner, releasing
+from evio2arrow.store import kept
 from evio2arrow.store.changes import settle_changes
 from evio2arrow.store.destination import writing_to
 from evio2arrow.store.heads import Heads
@@ -58,18 +59,20 @@ def convert_inputs(
     workers: int | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
-    known: Iterable[Manifest] = (),
+    known: Iterable[Manifest] | None = None,
 ) -> Conversion:
     """`dcrb=None` leaves each input with or without dcrb_hits, as it is.
 
     One who follows growing files passes the manifests of the last call as `known`, and old parts are then not read.
     """
     conversion, workers = Conversion(root, list(inputs.problems), list(inputs.remarks)), count_workers(workers)
-    last = {manifest.key: manifest for manifest in known}
+    last = {manifest.key: manifest for manifest in known or ()}
     jobs = [Job(source, root, dcrb, overwrite, last.get((source.run, source.name))) for source in inputs.usable]
     if jobs:
         with writing_to(root):
-            settle_changes(root, [(source.run, source.name) for source in inputs.usable])
+            settle_changes(root, keys := [(source.run, source.name) for source in inputs.usable])
+            for key in keys if known is None and kept.has_any(root) else ():  # a killed `watch` left them
+                kept.let_go(root, key)
             _run_jobs(conversion, jobs, executor, workers, progress)
             _drop_superseded(conversion)
     elif not conversion.problems:

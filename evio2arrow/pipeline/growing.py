@@ -14,6 +14,7 @@ from evio2arrow.evio.whole import whole_end
 from evio2arrow.pipeline.evio_input import MAX_PART_BYTES, EvioInput
 from evio2arrow.pipeline.part import Part, new_receipt, read_part, shift_events
 from evio2arrow.pipeline.spool import Spool, Spooled
+from evio2arrow.store.heads import head_digest
 from evio2arrow.store.location import Local, describe
 from evio2arrow.store.manifest import Manifest
 from evio2arrow.store.staging import SmallTables
@@ -88,12 +89,19 @@ class GrowingFile:
         stamp = "" if self.has_grown else self.stamp
         return EvioInput(self.place, self.name, size, stamp, self.run, traits=self._traits, head=self._head[:size])
 
-    def is_due(self, size: int) -> bool:
-        """Whether a conversion up to here would add anything. A window is converted once, as a whole."""
-        return size > self.converted and (size >= self.size or not self.session)
+    @property
+    def is_due(self) -> bool:
+        """Whether a conversion would add anything. A window is converted once, as a whole."""
+        is_ready = self.counted == self.size or not self.session
+        return self.has_new_header or (self.counted > self.converted and is_ready)
+
+    def give_up(self) -> None:
+        self.size = self.counted = self.converted
+        self.has_new_header, self.ahead = False, None
 
     def note_converted(self, size: int, manifest: Manifest | None) -> None:
-        self.converted, self.has_new_header = size, self.has_new_header and size < self.size
+        self.converted = size
+        self.has_new_header &= manifest is not None and manifest.head != head_digest(self._head[:size])
         is_done = size == self.size and (self.is_closed or not self.has_grown)
         self.held = manifest if manifest and len(manifest.parts) > 2 and not self.session else None
         self.place.drop(None if is_done else size - 2 * MAX_PART_BYTES)

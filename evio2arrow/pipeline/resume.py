@@ -41,7 +41,9 @@ class Earlier:
 
     def refuse_if_different(self, earlier: Manifest, executor: Executor) -> None:
         source = self.input
-        if source.extent < earlier.extent and source.n_bytes >= earlier.source_bytes:
+        if "timeline" in earlier.notes:
+            difference = f"a skim of {earlier.name}, and not all of it"
+        elif source.extent < earlier.extent and source.n_bytes >= earlier.source_bytes:
             held = source.describe(0, earlier.extent)
             difference = f"{source.name} up to {held}, and this conversion would stop sooner (--records)"
         else:

@@ -7,6 +7,7 @@ sequence     its recent frames on a timeline: loss, restarts, streams and stripe
 boards       a step's counts, by channel and stretch of time
 rates        each crate's rate over the last seconds
 changes      what falls silent or turns hot, with one alarm for one cause
+places       crates, boards and channels as one array, and the test for a change
 reference    the rates to compare with
 screen       an update for a terminal
 live_page    the report, written again and again by a process of its own

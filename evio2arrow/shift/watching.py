@@ -4,12 +4,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from threading import Event
+from threading import Event, main_thread
 
 from evio2arrow.errors import InputError, UsageError, is_number, warn
 from evio2arrow.parallel.workers import count_workers
 from evio2arrow.pipeline.follow import Follower, following
 from evio2arrow.pipeline.growing import Piece
+from evio2arrow.pipeline.rounds import Rounds
 from evio2arrow.shift.live_page import LivePage
 from evio2arrow.shift.monitor import STALLED_SECONDS, Monitor
 from evio2arrow.shift.reference import channels_of
@@ -69,7 +70,7 @@ def watch_folder(
 
     def updates() -> Iterator[Update]:
         with ExitStack() as stack:
-            follower = stack.enter_context(following(place, root, run, dcrb, workers))
+            follower = stack.enter_context(following(place, run, Rounds(root, dcrb, workers)))
             watch = _Watch(str(place), follower, new_monitor, page and stack.enter_context(page.running()))
             yield from watch.updates(stop or Event(), stop_after_idle)
 
@@ -112,16 +113,27 @@ class _Watch:
         follower = self.follower
         try:
             yield from self._follow(stop, idle_s)
-            follower.poll(is_last=True)
-            while follower.unread_bytes < MOST_BYTES_AT_STOP and self._step():
-                pass
         except (KeyboardInterrupt, GeneratorExit):
-            follower.finish(MOST_BYTES_AT_STOP)
+            if not self._is_far_behind and main_thread().is_alive():  # at exit, Python starts no more threads
+                follower.finish()
             raise
-        follower.finish(MOST_BYTES_AT_STOP)
-        if self.page and self._monitors:
-            self.page.finish(list(self._monitors)[-1])
+        if not (stop.is_set() and self._is_far_behind):
+            follower.poll(is_last=True)
+            while self._step():
+                self._settle()
+            follower.finish()
+            if self.page and self._monitors:
+                self.page.finish(list(self._monitors)[-1])
         yield self._update(is_final=True)
+
+    @property
+    def _is_far_behind(self) -> bool:
+        """Then whoever asks to stop would have to wait too long."""
+        return self.follower.unread_bytes > MOST_BYTES_AT_STOP or self.follower.rounds.age_s > MOST_AGE_SECONDS
+
+    def _settle(self, takes_all: bool = False) -> None:
+        for monitor in list(self._monitors.values())[-1:]:
+            monitor.settle(takes_all or (self.follower.idle_s > STALLED_SECONDS and not self.follower.has_unread))
 
     def _follow(self, stop: Event, idle_s: float | None) -> Iterator[Update]:
         follower, stepped_at, told_at = self.follower, 0.0, 0.0
@@ -130,7 +142,6 @@ class _Watch:
             is_due = time.monotonic() - stepped_at >= STEP_SECONDS or self._read_all_at < stepped_at
             began_at, has_stepped = time.monotonic(), is_due and self._step()
             stepped_at = began_at if has_stepped else stepped_at
-            follower.convert_when_due()
             if not (is_busy := follower.has_unread or self._put_off) or not is_due:
                 self._read_all_at = time.monotonic()
             if has_stepped or time.monotonic() - told_at >= UPDATE_SECONDS:
@@ -161,30 +172,28 @@ class _Watch:
 
     def _update(self, is_final: bool = False) -> Update:
         follower, run, figures, alarms = self.follower, None, {}, list(self._own_alarms(is_final))
-        while follower.remarks:
-            warn(follower.remarks.pop(0))
+        while follower.rounds.remarks:
+            warn(follower.rounds.remarks.pop(0))
         if self._monitors:
             run, monitor = list(self._monitors.items())[-1]
-            monitor.settle(takes_all=is_final or (follower.idle_s > STALLED_SECONDS and not follower.has_unread))
+            self._settle(is_final)
             figures, alarms = monitor.figures(), [*alarms, *monitor.alarms()]
         if self.page and run is not None and not is_final:
-            self.page.keep_current(run, follower.n_rounds)
-        lag = {"unread_bytes": follower.unread_bytes, "dataset_age_s": follower.dataset_age_s}
-        return Update(self.folder, str(follower.root), run, **figures, **lag, alarms=alarms, is_final=is_final)  # type: ignore[arg-type]
+            self.page.keep_current(run, follower.rounds.n_ended)
+        lag = {"unread_bytes": follower.unread_bytes, "dataset_age_s": follower.rounds.age_s}
+        return Update(self.folder, str(follower.rounds.root), run, **figures, **lag, alarms=alarms, is_final=is_final)  # type: ignore[arg-type]
 
     def _own_alarms(self, is_final: bool) -> Iterator[Alarm]:
         follower = self.follower
-        problems = [*follower.problems, *follower.round_problems, *(self.page.problems if self.page else ())]
+        problems = [*follower.problems, *follower.rounds.problems, *(self.page.problems if self.page else ())]
         yield from (Alarm("problem", problem) for problem in dict.fromkeys(problems))
         behind_s = time.monotonic() - self._read_all_at
         if follower.has_unread and (behind_s > STALLED_SECONDS or is_final):
             yield Alarm(
                 "behind", f"not keeping up: {follower.unread_bytes / 1e6:,.0f} MB wait on the disk; none is lost"
             )
-        elif follower.dataset_age_s > MOST_AGE_SECONDS and not follower.round_problems:
-            yield Alarm(
-                "behind", f"not keeping up: the dataset is {follower.dataset_age_s:,.0f} s behind; none is lost"
-            )
+        elif follower.rounds.age_s > MOST_AGE_SECONDS:
+            yield Alarm("behind", f"not keeping up: the dataset is {follower.rounds.age_s:,.0f} s behind; none is lost")
         elif follower.idle_s > STALLED_SECONDS and not follower.has_unread:
             yield Alarm("no_data", f"no data has come for {follower.idle_s:,.0f} s")
 

@@ -12,6 +12,7 @@ disk               locks and syncs
 staging            parts that wait, and the commit of one input
 folder_staging     by renames
 object_staging     by copies and a conditional write
+kept               files that outlast a commit, for the readers of a growing dataset
 changes            several inputs added or removed as one
 catalog            the files that a query may read
 heads              which inputs start alike

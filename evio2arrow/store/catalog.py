@@ -9,7 +9,7 @@ import pyarrow as pa
 from evio2arrow import schema
 from evio2arrow.errors import DatasetError, NotInDataError, UsageError
 from evio2arrow.findings import Finding
-from evio2arrow.store import layout, parquet
+from evio2arrow.store import kept, layout, parquet
 from evio2arrow.store.location import Location, printable
 from evio2arrow.store.manifest import Manifest, StoredFile, digest_of_file, new_digest, read_manifest
 
@@ -78,6 +78,7 @@ class Catalog:
 
     def verify(self, manifest: Manifest, file: StoredFile, read_it: bool) -> Finding | None:
         place = self.folder(manifest, file.table) / file.name
+        place = kept.place_of(self.root, manifest.key, file) if kept.is_followed(self.root, manifest.key) else place
         if (entry := place.entry()) is None:
             return Finding("missing_file", "error", f"{place} is gone; convert the input again")
         if entry.size != file.n_bytes:
@@ -88,7 +89,7 @@ class Catalog:
         return None
 
     def unlisted(self, manifest: Manifest) -> Iterator[Finding]:
-        for table in sorted(manifest.tables):
+        for table in sorted(() if kept.is_followed(self.root, manifest.key) else manifest.tables):
             folder, listed = (
                 self.folder(manifest, table),
                 {file.name for file in manifest.files if file.table == table},

@@ -11,7 +11,7 @@ from evio2arrow.store import layout
 from evio2arrow.store.catalog import Catalog, is_dataset, refuse_unfit
 from evio2arrow.store.location import Local, Location, describe
 
-BOOKKEEPING = {layout.MANIFESTS, layout.WORK, layout.LOCKS, layout.TRASH}
+BOOKKEEPING = {layout.MANIFESTS, layout.WORK, layout.LOCKS, layout.TRASH, layout.KEPT}
 
 
 @contextmanager

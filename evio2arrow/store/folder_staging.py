@@ -11,7 +11,7 @@ from collections.abc import Container
 from contextlib import suppress
 from pathlib import Path
 
-from evio2arrow.store import disk, layout
+from evio2arrow.store import disk, kept, layout
 from evio2arrow.store.disk import Steps
 from evio2arrow.store.location import Location
 from evio2arrow.store.manifest import Manifest, StoredFile
@@ -104,12 +104,15 @@ class FolderStaging(Staging):
         """Safe to repeat: after a crash, the next attempt finishes it."""
         ready, old = self.work / READY, self.work / OLD
         places = {table: self.published(table) for table in sorted(layout.names_in(ready)) if table != MANIFEST}
-        yield from _move([(self.manifest_file, self.work / "replaced")] if self.manifest_file.entry() else [])
+        is_removal, key = not _path(ready / MANIFEST).stat().st_size, (self.run, self.name)
+        if is_removal or not kept.is_followed(self.root, key):  # else the old manifest holds until the new one is there
+            kept.let_go(self.root, key)
+            yield from _move([(self.manifest_file, self.work / "replaced")] if self.manifest_file.entry() else [])
         replaced = [(place, old / table) for table, place in places.items() if place.entry()]
         yield from _move([*replaced, *((ready / table, place) for table, place in places.items())])
         for table in layout.names_in(old):
             yield from _return_own_files(old / table, self.published(table))
-        if _path(ready / MANIFEST).stat().st_size:
+        if not is_removal:
             yield from _move([(ready / MANIFEST, self.manifest_file)])
         else:
             (ready / MANIFEST).remove()

@@ -5,6 +5,7 @@ _manifests/run=791/NAME.json     written last: an input is in the dataset once t
 _manifests/heads                 how each input starts; safe to delete
 _work/791.NAME/                  parts that wait for the rest of their input
 _work/change-ID                  inputs that do not count, as they are being merged or removed
+_kept/run=791/file=NAME/         second names for the files of an input that grows
 _locks/                          empty files; they stay, as NFS cannot delete a file that is open
 _trash/                          what could not be deleted yet, for the same reason
 """
@@ -17,7 +18,7 @@ from urllib.parse import unquote
 from evio2arrow import schema
 from evio2arrow.store.interface import Location
 
-MANIFESTS, WORK, LOCKS, TRASH = "_manifests", "_work", "_locks", "_trash"
+MANIFESTS, WORK, LOCKS, TRASH, KEPT = "_manifests", "_work", "_locks", "_trash", "_kept"
 CHANGE = "change-"
 # Given the whole dataset, pandas and pyarrow would mix its tables. They try this file first, and fail with its name.
 HINT = "0_read_one_table_folder_such_as_hits.txt"

@@ -11,24 +11,25 @@ import pyarrow.parquet as pq
 import pytest
 
 import evio2arrow
-from evio2arrow.pipeline import evio_input, follow, spool
+from evio2arrow.pipeline import evio_input, rounds, spool
 from evio2arrow.shift import watching
 from evio2arrow.simulate import Scenario, true_hits, write_run
 from evio2arrow.simulate.scenario import RUN_791_CRATES
+from evio2arrow.source.door import Request, open_source
 from evio2arrow.store.location import Local
 from tests.datasets import finish, small_parts, start  # noqa: F401
 
 RUN = Scenario(n_frames=160, crates=RUN_791_CRATES[:2], hits_per_frame=40, frames_per_window=20, n_stripes=2)
 HURRY = """
-from evio2arrow.pipeline import follow
-follow.FIRST_ROUND_SECONDS = follow.LEAST_ROUND_SECONDS = follow.MOST_ROUND_SECONDS = 0
+from evio2arrow.pipeline import rounds
+rounds.FIRST_SECONDS = rounds.LEAST_SECONDS = rounds.MOST_SECONDS = 0
 """
 
 
 @pytest.fixture(autouse=True)
 def hurried(monkeypatch, small_parts):  # noqa: F811
-    for name in ("FIRST_ROUND_SECONDS", "LEAST_ROUND_SECONDS", "MOST_ROUND_SECONDS"):
-        monkeypatch.setattr(follow, name, 0)
+    for name in ("FIRST_SECONDS", "LEAST_SECONDS", "MOST_SECONDS"):
+        monkeypatch.setattr(rounds, name, 0)
     monkeypatch.setattr(watching, "UPDATE_SECONDS", 0.01)
     monkeypatch.setattr(watching, "POLL_SECONDS", 0.01)
     monkeypatch.setattr(spool, "CELL_BYTES", 1 << 16)
@@ -178,7 +179,7 @@ def test_a_pause_is_an_alarm_until_data_comes(tmp_path, live, monkeypatch):
     monkeypatch.setattr(watching, "STALLED_SECONDS", 0.05)
     assert next(update for update in updates if update.alarms).alarms[0].name == "no_data"
     write_run(live, RUN)
-    assert next(updates).alarms == []
+    assert "no_data" not in [alarm.name for alarm in next(updates).alarms]
     updates.close()
 
 
@@ -214,3 +215,16 @@ def test_ctrl_c_completes_the_dataset(tmp_path, live):
     assert {"run", "n_frames", "n_hits", "rates_hz", "alarms"} <= set(first)
     assert (status, json.loads(printed.splitlines()[-1])["n_hits"]) == (0, len(true_hits(RUN)))
     assert_as_converted(live, tmp_path / "out")
+
+
+def test_a_query_outlasts_the_commits_that_follow_its_opening(tmp_path, live):
+    updates = evio2arrow.watch(live, tmp_path / "out")
+    whole = write_run(tmp_path / "whole", replace(RUN, n_stripes=1))[0]
+    (live / whole.name).write_bytes(whole.read_bytes()[:30000])
+    n_hits, early = caught_up(updates)[-1].n_hits, open_source(Request((Local(tmp_path / "out"),)))
+    with (live / whole.name).open("ab") as file:
+        file.write(whole.read_bytes()[30000:])
+    assert caught_up(updates)[-1].n_hits > n_hits > 0
+    assert early.engine.rows("SELECT (SELECT count(*) FROM hits), sum(n_hits) FROM frames") == [(n_hits, n_hits)]
+    updates.close()
+    assert not (tmp_path / "out/_kept").exists()
