@@ -4,14 +4,19 @@ import contextlib
 import shlex
 import tempfile
 
-STEPS = (
-    "simulate run791 --dead 9:5:2 --hot 7:3:12 --coincidences 0.1",
-    "convert run791",
-    "stats run791.parquet",
-    "sql run791.parquet 'FROM occupancy() ORDER BY n_hits DESC, roc, port, channel LIMIT 5'",
-    "channels run791.parquet --status hot,dead -o hot.csv",
-    "coincidences run791.parquet --rocs 7 --min-hits 8 --window-ns 16 --exclude hot.csv",
-)
+SEARCH = "coincidences run791.parquet --min-hits 10 --exclude hot"
+STEPS = {
+    "Noise, about 2,000 showers, and channels that are up to 80 ns late": (
+        "simulate run791 --frames 1000 --rocs 7,9 --hits 400 --real-charges --showers 2 --shower-rocs 7,9 "
+        "--delays 80 --dead 9:5:2 --hot 7:3:12"
+    ),
+    "Convert once; all else is a query": "convert run791",
+    "What the run holds": "stats run791.parquet",
+    "The hot and the dead channel are found": "channels run791.parquet --status hot,dead",
+    "On raw times, a search misses most showers": f"{SEARCH} -o raw.parquet",
+    "The delays follow from the data alone": "calibrate run791.parquet -o offsets.csv",
+    "With them, the search finds the showers": f"{SEARCH} --calibration offsets.csv -o events.parquet",
+}
 
 
 def demo() -> int:
@@ -19,8 +24,8 @@ def demo() -> int:
     from evio2arrow.cli import app
 
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for step in STEPS:
-            print(f"\n$ evio2arrow {step}", flush=True)
+        for remark, step in STEPS.items():
+            print(f"\n# {remark}\n$ evio2arrow {step}", flush=True)
             if status := app(shlex.split(step), prog_name="evio2arrow", standalone_mode=False):
                 return int(status)
     return 0

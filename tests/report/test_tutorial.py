@@ -6,7 +6,9 @@ from nbclient import NotebookClient
 TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.ipynb"
 PLANTED_IS_FOUND = """
 assert odd.select("roc", "port", "channel", "status").rows() == [(7, 3, 12, "hot"), (9, 5, 2, "dead")], odd
-assert 300 < len(events) < 500, events  # Poisson, with a mean of 400
+assert 1450 < len(events) < 1750, events  # Poisson, with a mean of 1,600
+assert len(data.coincidences(**rule)) < 300
+assert 5900 < events["energy"].median() < 6100, events
 """
 
 
