@@ -63,7 +63,7 @@ def stream_events(
     trigger = _trigger(options, saves_hits=hits is not None)
     is_tree = isinstance(output, str | os.PathLike) and _suffix(output) == ".root"
     search = Search(source, trigger, with_hits=is_tree or hits is not None)
-    layout, tally = search.layout, Tally(source.engine.rows("SELECT count(*) FROM run_frames()")[0][0])
+    layout, tally = search.layout, Tally(search.n_frames)
     with ExitStack() as stack:
         outputs = []
         if hits is not None:

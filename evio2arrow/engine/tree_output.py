@@ -13,7 +13,7 @@ from evio2arrow.store.location import PathLike
 from evio2arrow.store.outputs import replacing
 
 with needs_extra("hep"):
-    import awkward
+    import awkward  # type: ignore[import-untyped]
     import uproot
 
 

@@ -15,8 +15,14 @@ from evio2arrow.source.source import Source
 from evio2arrow.source.timeline.run import APART, COPY, Stretch
 
 FRAME_NS = 1 << 16  # every `t_ns` is below this
+
+Columns = dict[str, Array]
 # `start` is on the clock, and `lead` is what the clock is ahead of `time_ns` there.
-FRAME = np.dtype([(name, np.int64) for name in ("start", "lead", "frame", "timestamp", "event_index", "epoch")])
+FRAME_COLUMNS = ("start", "lead", "frame", "timestamp", "epoch")
+
+
+def end_to_end(arrays: list[Array]) -> Array:
+    return np.concatenate(arrays) if arrays else np.empty(0, np.int64)
 
 
 class Clock:
@@ -43,27 +49,30 @@ class Clock:
         self.n_rows = sum(stretch.span.stop - stretch.span.start for stretch in kept)
         self.has_frames_apart = any(stretch.state == APART for stretch in kept)
 
-    def frames_of(self, file: HitFile, are_apart: bool) -> Array:
+    def frames_of(self, file: HitFile, are_apart: bool) -> Columns:
         """Those to take from it: the ordinary ones, or those that coincide with no other."""
         stretches, events = self._stretches[file.held], file.held.part_events[file.part : file.part + 2]
         first = bisect_left(stretches, events[0], key=lambda stretch: stretch.last_event)
         stop = bisect_left(stretches, events[1], key=lambda stretch: stretch.first_event)
-        chosen = (stretch for stretch in stretches[first:stop] if (stretch.state == APART) == are_apart)
-        return np.concatenate([np.empty(0, FRAME), *(self._placed(stretch, file, events) for stretch in chosen)])
+        placed = [self._placed(s, file, events) for s in stretches[first:stop] if (s.state == APART) == are_apart]
+        names = [*FRAME_COLUMNS, *["event_index"] * file.has_events]
+        return {name: end_to_end([frames.pop(name) for frames in placed]) for name in names}
 
-    def _placed(self, stretch: Stretch, file: HitFile, events: Array) -> Array:
+    def _placed(self, stretch: Stretch, file: HitFile, events: Array) -> Columns:
         rows = self._timeline.rows_of(stretch)
         rows = rows.at(slice(*rows.event_index.searchsorted(events)))
         numbers, timestamps = stretch.piece.place(rows, self._timeline.pace)
         low, first = self._epochs[stretch.epoch]
-        frames = np.empty(len(numbers), FRAME)
         if stretch.state == APART:
-            frames["start"] = (rows.event_index + self._first_events[file.held]) * self._gap
+            start = (rows.event_index + self._first_events[file.held]) * self._gap
         else:
-            frames["start"] = self._reading(numbers, timestamps) - low + first
-        frames["lead"], frames["epoch"] = frames["start"] - self._ns(timestamps), stretch.epoch
-        frames["frame"], frames["timestamp"], frames["event_index"] = rows.frame, rows.timestamp, rows.event_index
-        return frames
+            start = self._reading(numbers, timestamps) - low + first
+        place = {
+            "start": start,
+            "lead": start - self._ns(timestamps),
+            "epoch": np.full(len(start), stretch.epoch, np.int32),
+        }
+        return place | {"frame": rows.frame, "timestamp": rows.timestamp, "event_index": rows.event_index}
 
     def _reading(self, number: Any, timestamp: Any) -> Any:
         return number * self.frame_ns if self._by_number else self._ns(timestamp)
@@ -71,7 +80,7 @@ class Clock:
     def _ns(self, timestamp: Any) -> Any:
         """As the macro `absolute_ns` rounds."""
         fraction, whole = math.modf(self._tick_ns)
-        return timestamp * int(whole) + np.floor(timestamp * fraction + 0.5).astype(np.int64)
+        return timestamp * int(whole) + (np.floor(timestamp * fraction + 0.5).astype(np.int64) if fraction else 0)
 
     def _check_range(self, name: str) -> None:
         for mark in (mark for epoch in self._timeline.epochs for mark in (epoch.low, epoch.high)):

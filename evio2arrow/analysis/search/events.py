@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from evio2arrow.analysis.search.channel_map import ChannelMap
-from evio2arrow.analysis.search.hit_groups import Columns
+from evio2arrow.analysis.search.clock import Columns
 from evio2arrow.analysis.search.time_order import Hits, sort_times
-from evio2arrow.arrays import Array, distinct, offsets_of, spread
+from evio2arrow.arrays import Array, distinct, offsets_of, run_starts
 from evio2arrow.errors import UsageError
 
 MOST_HELD_HITS = 1 << 21
@@ -46,29 +46,44 @@ def _at(columns: Columns, chosen: slice | Array) -> Columns:
     return {name: values[chosen] for name, values in columns.items()}
 
 
-def count_channels(event: Array, index: Array, sizes: Array, n_channels: int) -> Array:
+def in_events(values: Array, first: Array, stop: Array) -> Array:
+    """Of values that go with the hits in order, those of the events."""
+    edges = np.append(0, np.column_stack([first, stop]))
+    is_inside = np.tile([False, True], len(first)).repeat(np.diff(edges))
+    return np.asarray(values[: len(is_inside)][is_inside])
+
+
+def count_channels(index: Array, sizes: Array, n_channels: int) -> Array:
     """The distinct channels of each event, from its hits, which stand together."""
-    keys = event.astype(np.uint32 if len(sizes) * n_channels < 1 << 32 else np.uint64)
-    keys *= n_channels
+    end = len(sizes) * n_channels
+    keys = np.arange(0, end, n_channels, dtype=np.uint32 if end < 1 << 32 else np.uint64).repeat(sizes)
     np.add(keys, index, out=keys, casting="unsafe")
     keys.sort()
-    return np.asarray(sizes - np.bincount(event.take(np.flatnonzero(keys[1:] == keys[:-1])), minlength=len(sizes)))
+    repeated = keys.take(np.flatnonzero(keys[1:] == keys[:-1])) // n_channels
+    return np.asarray(sizes - np.bincount(repeated.astype(np.int64), minlength=len(sizes)))
 
 
-def summed(hits: Hits, order: Array, first: Array, sizes: Array, channels: ChannelMap) -> tuple[Columns, Array]:
-    """A row per event, and the places of their hits."""
-    event, members = spread(first, sizes)
-    members, firsts = order.take(members), offsets_of(sizes)[:-1]
+def summed(hits: Hits, members: Array, sizes: Array, channels: ChannelMap) -> Columns:
+    """A row per event, from the places of their hits."""
+    offsets = offsets_of(sizes)
     index, charge, row = (values.take(members) for values in (hits.columns["index"], hits.columns["charge"], hits.row))
-    earliest, latest = np.minimum.reduceat(row, firsts), np.maximum.reduceat(row, firsts)
-    columns = {name: hits.frames[name][earliest] for name in ("start", "lead", "frame", "epoch")}
-    columns |= {f"last_{name}": hits.frames[name][latest] for name in ("start", "frame")}
-    columns |= {"clock": hits.clock[members[firsts]], "last_clock": hits.clock[members[firsts + sizes - 1]]}
-    columns |= {"n_hits": sizes, "charge": np.add.reduceat(charge, firsts, dtype=np.int64)}
-    columns["n_channels"] = count_channels(event, index, sizes, channels.size)
+    earliest, latest = _extremes(row, offsets)
+    columns = {name: hits.frames[name].take(earliest) for name in ("start", "lead", "frame", "epoch")}
+    columns |= {f"last_{name}": hits.frames[name].take(latest) for name in ("start", "frame")}
+    columns |= {"n_hits": sizes, "charge": np.diff(offsets_of(charge.astype(np.int64)).take(offsets))}
+    columns["n_channels"] = count_channels(index, sizes, channels.size)
     if channels.gain is not None:
-        columns["energy"] = np.add.reduceat(charge * channels.gain.take(index), firsts)
-    return columns, members
+        columns["energy"] = np.add.reduceat(charge * channels.gain.take(index), offsets[:-1])
+    return columns
+
+
+def _extremes(row: Array, offsets: Array) -> tuple[Array, Array]:
+    """Each event's least and greatest. It seldom changes, so this takes a fraction of the time of `reduceat`."""
+    least, changed = row.take(offsets[:-1]).astype(np.int64), run_starts(row)
+    most, event = least.copy(), offsets.searchsorted(changed, "right") - 1
+    np.minimum.at(least, event, row[changed].astype(np.int64))
+    np.maximum.at(most, event, row[changed].astype(np.int64))
+    return least, most
 
 
 def described(hits: Hits, members: Array, channels: ChannelMap) -> Columns:

@@ -1,16 +1,17 @@
 """The row groups of a table of hits, each read once, cut, and held in a few bytes a hit until its time has passed."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from evio2arrow.analysis.search.channel_map import ChannelMap
-from evio2arrow.analysis.search.clock import FRAME_NS, Clock
+from evio2arrow.analysis.search.clock import FRAME_NS, Clock, Columns
 from evio2arrow.arrays import CHUNK_ITEMS, Array, distinct, empty, offsets_of, run_starts, spread, to_numpy
 from evio2arrow.source.parts import HitFile
 
-Columns = dict[str, Array]
+MOST_PIECES = 16  # of a row group that are held as they stand
 
 
 class HitTable(NamedTuple):
@@ -34,13 +35,13 @@ class RowGroup(NamedTuple):
     file: HitFile
     position: int
     rocs: range
-    numbers: range
 
 
 class HeldHits(NamedTuple):
     """Runs of hits that share a frame, in the order of their starts."""
 
-    frames: Array
+    frames: Columns  # of their file
+    rows: Array  # among those
     start: Array
     offsets: Array
     columns: Columns
@@ -49,7 +50,8 @@ class HeldHits(NamedTuple):
 def plan_groups(table: HitTable, clock: Clock, are_apart: bool) -> Iterator[RowGroup]:
     """Those that may hold a chosen ROC and frame."""
     for file in table.files:
-        if not len(frames := clock.frames_of(file, are_apart)):
+        frames = clock.frames_of(file, are_apart)
+        if not len(frames["start"]):
             continue
         with file.held.opened(file.address) as reader:
             metadata, names = reader.metadata, reader.schema.names
@@ -59,42 +61,46 @@ def plan_groups(table: HitTable, clock: Clock, are_apart: bool) -> Iterator[RowG
                 rocs, numbers = (range(each.min, each.max + 1) for each in statistics)
                 starts = frames["start"][_are_in(frames["frame"], numbers)]
                 if len(starts) and _are_in(table.channels.rocs, rocs).any():
-                    yield RowGroup(int(starts.min()), table, file, position, rocs, numbers)
+                    yield RowGroup(int(starts.min()), table, file, position, rocs)
 
 
 def _are_in(values: Array, among: range) -> Array:
     return (values >= among.start) & (values < among.stop)
 
 
-class _FrameFinder:
+def changes(*columns: Array) -> Array:
+    """Where each run of equal rows starts."""
+    return distinct(np.concatenate([run_starts(values) for values in columns]))
+
+
+class FrameFinder:
     """Each column that is read costs time, so the timestamp is asked only where the number does not tell."""
 
-    def __init__(self, frames: Array, group: RowGroup) -> None:
-        frames = frames[_are_in(frames["frame"], group.numbers)]
-        self.columns = ["event_index" if group.file.has_events else "frame"]
-        self._timestamps = distinct(frames["timestamp"])
-        pairs = self._timestamps.searchsorted(frames["timestamp"]) << 32 | frames["frame"]
-        if len(distinct(frames[self.columns[0]])) < len(distinct(pairs)):
-            self.columns.append("timestamp")
-        keys = pairs if len(self.columns) > 1 else frames[self.columns[0]]
-        order = np.argsort(keys, kind="stable")
-        self.frames, self._keys = frames.take(order), keys[order]
+    def __init__(self, frames: Columns) -> None:
+        self.frames, self.columns = frames, ["event_index" if "event_index" in frames else "frame"]
+        keys, timestamps = frames[self.columns[0]], frames["timestamp"]
+        self._order = np.argsort(keys, kind="stable")
+        if len(changes(keys[self._order], timestamps[self._order])) > len(run_starts(keys[self._order])):
+            self.columns, self._timestamps = [*self.columns, "timestamp"], distinct(timestamps)
+            keys = keys | self._timestamps.searchsorted(timestamps) << 32
+            self._order = np.argsort(keys, kind="stable")
+        self._keys = keys[self._order]
 
     def runs(self, hits: Columns) -> tuple[Array, Array, Array]:
         """Of hits that share a frame: their offsets, the frame's row, and whether it is one to take."""
-        firsts = distinct(np.concatenate([run_starts(hits[name]) for name in self.columns]))
+        firsts = changes(*(hits[name] for name in self.columns))
         keys = hits[self.columns[0]][firsts]
         if len(self.columns) > 1:
             keys |= self._timestamps.searchsorted(hits["timestamp"][firsts]) << 32
         rows = np.minimum(self._keys.searchsorted(keys), len(self._keys) - 1)
-        return np.append(firsts, len(hits["t_ns"])), rows, self._keys[rows] == keys
+        return np.append(firsts, len(hits["t_ns"])), self._order[rows].astype(np.int32), self._keys[rows] == keys
 
 
-def read_group(group: RowGroup, frames: Array) -> HeldHits:
+def read_group(group: RowGroup, finder: FrameFinder) -> list[HeldHits]:
     """Small batches keep the wide columns in the cache."""
-    finder, channels, others = _FrameFinder(frames, group), group.table.channels, group.table.others
+    channels, others = group.table.channels, group.table.others
     needed = [*finder.columns, *["roc"] * (len(group.rocs) > 1), "port", "channel", "t_ns", *others]
-    kinds = {"index": np.min_scalar_type(channels.size), "t_ns": np.int32} | dict.fromkeys(others, np.uint16)
+    kinds = {"index": np.min_scalar_type(channels.size).name, "t_ns": "int32"} | dict.fromkeys(others, "uint16")
     takes_all, is_shifted = channels.takes_all(group.rocs), channels.shift.any()
     rows, sizes, n_held = [], [], 0
     with group.file.held.opened(group.file.address) as reader:
@@ -126,14 +132,15 @@ def _tests(hits: Columns, channels: ChannelMap, takes_all: bool) -> list[Array]:
     return tests
 
 
-def _in_order(frames: Array, rows: Array, sizes: Array, columns: Columns) -> HeldHits:
+def _in_order(frames: Columns, rows: Array, sizes: Array, columns: Columns) -> list[HeldHits]:
+    """Time goes back at each further ROC, and where frames are out of order."""
     rows, sizes = rows[sizes > 0], sizes[sizes > 0]
-    start = frames["start"][rows]
-    if (start[1:] < start[:-1]).any():  # several ROCs, or frames out of order
-        order = np.argsort(start, kind="stable")
+    if np.count_nonzero(np.diff(frames["start"][rows]) < 0) >= MOST_PIECES:
+        order = np.argsort(frames["start"][rows], kind="stable")
         _, hits = spread(offsets_of(sizes)[order], sizes[order])
-        rows, start, sizes = rows[order], start[order], sizes[order]
-        columns = {name: values.take(hits) for name, values in columns.items()}
+        rows, sizes, columns = rows[order], sizes[order], {name: values.take(hits) for name, values in columns.items()}
     firsts = run_starts(rows)
-    offsets = offsets_of(sizes)[np.append(firsts, len(rows))]
-    return HeldHits(frames.take(rows[firsts]), start[firsts], offsets, columns)
+    rows, offsets = rows[firsts], offsets_of(sizes)[np.append(firsts, len(rows))]
+    start = frames["start"][rows]
+    edges = [0, *(np.flatnonzero(np.diff(start) < 0) + 1).tolist(), len(start)]
+    return [HeldHits(frames, rows[a:b], start[a:b], offsets[a : b + 1], columns) for a, b in pairwise(edges) if a < b]

@@ -9,7 +9,7 @@ import numpy as np
 from evio2arrow.analysis.search.chance import Chance, Trial
 from evio2arrow.analysis.search.channel_map import dcrb_channels, fadc_channels
 from evio2arrow.analysis.search.clock import FRAME_NS, Clock
-from evio2arrow.analysis.search.events import Events, SpanEvents, around, described, joined, summed
+from evio2arrow.analysis.search.events import Events, SpanEvents, around, described, in_events, joined, summed
 from evio2arrow.analysis.search.hit_groups import HitTable
 from evio2arrow.analysis.search.rows import Layout
 from evio2arrow.analysis.search.time_order import Span, sort_times, spans
@@ -40,13 +40,19 @@ class Search:
         self._clock = Clock(source, trigger, sum(abs(ns) for table in self._tables for ns in table.reach))
         self._chance = Chance(trigger, self._clock, self._channels)
         self.layout = Layout(self._channels.gain is not None, dcrb_ns is not None)
-        self.n_events, self._n_chance, self._has_warned = 0, 0.0, False
+        self.n_events, self.n_expected, self._has_warned = 0, 0.0, False  # expected by chance
         self._trial: Trial | None = None
+
+    @property
+    def n_frames(self) -> int:
+        if self._source.timeline(self._source.runs[0]).has_split_frames:
+            return int(self._source.engine.rows("SELECT count(*) FROM run_frames()")[0][0])
+        return self._clock.n_rows
 
     @property
     def n_chance(self) -> float:
         """The events so far that chance accounts for."""
-        return min(self._n_chance, self.n_events)
+        return min(self.n_expected, self.n_events)
 
     def events(self, progress: Progress | None = None) -> Generator[Events, None, None]:
         """In the order of time. Those of frames that are apart come last."""
@@ -67,14 +73,16 @@ class Search:
         own = slice(stop.searchsorted(low, "right"), first.searchsorted(high))
         goes_on, is_open = bool((first[own][:1] < low).any()), bool((stop[own][-1:] > high).any())
         first, stop = np.maximum(first[own], low), np.minimum(stop[own], high)
-        columns, members = summed(hits, order, first, stop - first, self._channels)
+        members = in_events(order, first, stop)
+        columns = summed(hits, members, stop - first, self._channels)
+        columns |= {"clock": clock.take(first), "last_clock": clock.take(stop - 1)}
         events = Events(columns, {"n_hits": described(hits, members, self._channels)} if self._with_hits else {})
         if len(self._tables) > 1:
             self._add_dcrb(events, span, goes_on)
         edges = members[: (stop - first)[:1].sum()], members[len(members) - (stop - first)[-1:].sum() :]
         found = SpanEvents(events, is_open, *(distinct(hits.columns["index"][edge]) for edge in edges))
         n_events = int((columns["n_channels"] >= self._trigger.min_channels).sum())
-        return _Searched(found, *self._chance.estimate(hits, high - low, n_events))
+        return _Searched(found, *self._chance.estimate(hits, high - low, n_events, len(members)))
 
     def _add_dcrb(self, events: Events, span: Span, goes_on: bool) -> None:
         table = self._tables[1]
@@ -87,7 +95,7 @@ class Search:
 
     def _noting_chance(self, results: Iterable[_Searched | None]) -> Iterator[SpanEvents]:
         for searched in filter(None, results):
-            self._n_chance, self._trial = self._n_chance + searched.n_chance, searched.trial
+            self.n_expected, self._trial = self.n_expected + searched.n_chance, searched.trial
             yield searched.found
             self._warn_of_chance(TELLING_EVENTS)
 

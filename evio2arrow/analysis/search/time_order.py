@@ -7,8 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evio2arrow.analysis.search.clock import FRAME, FRAME_NS, Clock
-from evio2arrow.analysis.search.hit_groups import Columns, HeldHits, HitTable, plan_groups, read_group
+from evio2arrow.analysis.search.clock import FRAME_COLUMNS, FRAME_NS, Clock, Columns, end_to_end
+from evio2arrow.analysis.search.hit_groups import (
+    FrameFinder,
+    HeldHits,
+    HitTable,
+    RowGroup,
+    changes,
+    plan_groups,
+    read_group,
+)
 from evio2arrow.arrays import Array, distinct, offsets_of, run_starts
 from evio2arrow.parallel.workers import Progress, map_in_order
 
@@ -16,11 +24,13 @@ SPAN_HITS = 1 << 17
 SPAN_BITS = 30  # of a span's length in ns
 INDEX_BITS = 30
 
+Part = tuple[HeldHits, int, int]  # with its first run, and the one after its last
+
 
 class Hits(NamedTuple):
-    """All that some frames have, in no order. `frames` is in the order of time, and may have one several times."""
+    """All that some frames have, in no order. `frames` is in the order of time."""
 
-    frames: Array
+    frames: Columns
     row: Array  # of each hit's frame
     clock: Array
     columns: Columns
@@ -34,22 +44,34 @@ class Span(NamedTuple):
     def hits(self, place: int, table: HitTable) -> Hits:
         """Of the frames that concern the span."""
         limits = [self.low + table.reach[0], self.high + table.reach[1]]
-        parts = [(each, *each.start.searchsorted(limits).tolist()) for each in self.held[place]]
-        frames = np.concatenate([np.empty(0, FRAME), *(each.frames[first:stop] for each, first, stop in parts)])
-        sizes = _joined([np.diff(each.offsets[first : stop + 1]) for each, first, stop in parts])
+        parts = _parts(self.held[place], *limits)
+        frames = {
+            name: end_to_end([each.frames[name][each.rows[a:b]] for each, a, b in parts]) for name in FRAME_COLUMNS
+        }
+        sizes = _sizes(parts)
         columns = {
-            name: _joined([each.columns[name][each.offsets[first] : each.offsets[stop]] for each, first, stop in parts])
+            name: end_to_end(
+                [each.columns[name][each.offsets[first] : each.offsets[stop]] for each, first, stop in parts]
+            )
             for name in ("index", "t_ns", *table.others)
         }
-        order, rank = np.argsort(frames["start"], kind="stable"), np.empty(len(frames), np.int32)
-        rank[order] = np.arange(len(frames))
+        order, rank = np.argsort(frames["start"], kind="stable"), np.empty(len(sizes), np.int32)
+        firsts = changes(*(frames[name][order] for name in ("start", "frame", "timestamp")))
+        rank[order] = firsts.searchsorted(np.arange(len(sizes)), "right") - 1
         clock = frames["start"].repeat(sizes)
         clock += columns["t_ns"]
-        return Hits(frames.take(order), rank.repeat(sizes), clock, columns)
+        return Hits(
+            {name: values[order[firsts]] for name, values in frames.items()}, rank.repeat(sizes), clock, columns
+        )
 
 
-def _joined(arrays: list[Array]) -> Array:
-    return np.concatenate(arrays) if arrays else np.empty(0, np.int64)
+def _parts(held: list[HeldHits], low: int, high: int) -> list[Part]:
+    near = (each for each in held if each.start[0] < high and each.start[-1] >= low)
+    return [(each, int(each.start.searchsorted(low)), int(each.start.searchsorted(high))) for each in near]
+
+
+def _sizes(parts: list[Part]) -> Array:
+    return end_to_end([each.offsets[first + 1 : stop + 1] - each.offsets[first:stop] for each, first, stop in parts])
 
 
 def sort_times(clock: Array) -> tuple[Array, Array]:
@@ -72,11 +94,11 @@ def spans(
     before, after = min(table.reach[0] for table in tables), max(table.reach[1] for table in tables)
     groups = [group for table in tables for group in plan_groups(table, clock, are_apart)]
     groups.sort(key=lambda group: group.earliest)
-    jobs = ((group, clock.frames_of(group.file, are_apart)) for group in groups)
+    jobs = _with_finders(groups, clock, are_apart)
     held: list[list[HeldHits]] = [[] for _ in tables]
     low = groups[0].earliest - after if groups else 0
     for n_read, hits in enumerate(map_in_order(pool, lambda job: read_group(*job), jobs, n_ahead), 1):
-        held[[table is groups[n_read - 1].table for table in tables].index(True)] += [hits] * bool(len(hits.start))
+        held[[table is groups[n_read - 1].table for table in tables].index(True)] += hits
         latest = max((int(each.start[-1]) for each in held[0]), default=low)
         complete = groups[n_read].earliest - after if n_read < len(groups) else latest - before
         if complete > low:
@@ -87,14 +109,22 @@ def spans(
             progress(n_read, len(groups))
 
 
+def _with_finders(groups: list[RowGroup], clock: Clock, are_apart: bool) -> Iterator[tuple[RowGroup, FrameFinder]]:
+    """The groups of a file share one, which is let go after the last."""
+    lasts, finders = {group.file.address: group for group in groups}, {}
+    for group in groups:
+        if (address := group.file.address) not in finders:
+            finders[address] = FrameFinder(clock.frames_of(group.file, are_apart))
+        yield group, finders.pop(address) if group is lasts[address] else finders[address]
+
+
 def _cut(held: list[HeldHits], table: HitTable, low: int, high: int) -> Iterator[tuple[int, int]]:
     """Into stretches that hold about SPAN_HITS, and whose times fit a sort key."""
     before, after = table._replace(window=(0, 0)).reach
-    parts = [(each, *each.start.searchsorted([low + before, high + after]).tolist()) for each in held]
-    start = _joined([each.start[first:stop] for each, first, stop in parts])
+    parts = _parts(held, low + before, high + after)
+    start = end_to_end([each.start[first:stop] for each, first, stop in parts])
     order = np.argsort(start, kind="stable")
-    sizes = _joined([np.diff(each.offsets[first : stop + 1]) for each, first, stop in parts])
-    start, n_before = start[order], offsets_of(sizes[order])[:-1]
+    start, n_before = start[order], offsets_of(_sizes(parts)[order])[:-1]
     full = start[run_starts(n_before // SPAN_HITS)]
     full = full[run_starts(full // table.window[1])]  # or a long window's hits would be sorted many times
     # An edge in the middle of a frame makes two spans share one frame, and not two.

@@ -67,4 +67,4 @@ class Trigger:
 
 def _remainder(values: Array, divisor: int) -> Array:
     """numpy divides by a constant several times as fast as it finds the remainder."""
-    return values - values // divisor * divisor
+    return np.asarray(values - values // divisor * divisor)
