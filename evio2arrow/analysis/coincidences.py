@@ -4,7 +4,6 @@ import os
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import fields
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, BinaryIO, Literal
 
 import numpy as np
@@ -112,13 +111,3 @@ def _saving_hits(source: Source, path: PathLike, layout: Layout, trigger: Trigge
 
         source.engine.register("cabling", read_channel_file(trigger.cabling, source.engine))
     return saving(path, layout.hits, lambda: source.engine, CABLED_HITS if trigger.cabling else None)
-
-
-def find_coincidences(source: Source, trigger: Trigger, with_hits: bool) -> list[Any]:
-    table = collect_events(source, "hits" if with_hits else "events", **vars(trigger))
-    batches = table.to_batches() or [pa.RecordBatch.from_pylist([], table.schema)]
-    return [SimpleNamespace(events=batch, hits=batch) for batch in batches]
-
-
-def save_coincidences(source: Source, trigger: Trigger, **files: Any) -> Tally:
-    return stream_events(source, **vars(trigger) | files)
