@@ -312,6 +312,10 @@ class Dataset:
         """A translation table or hot-channel list, ready to join on `roc`, `port` and `channel`."""
         return _polars(read_cabling(path))
 
+    def calibration(self, path: PathLike, cabling: PathLike | None = None) -> "pl.DataFrame":
+        """Time offsets and gains, for the macro `calibrated_hits`. A CCDB table needs the `cabling`."""
+        return _polars(read_calibration(path, cabling))
+
     def judge_channels(
         self,
         run: int | None = None,
@@ -412,7 +416,7 @@ class Dataset:
 
     def dump(self, base_dir: PathLike, format: "Format", **options: Any) -> list[Path]:
         """Writes each frame of one run as an ASDF file or a Zarr store, in frame order, and returns their paths."""
-        return self.plan_dumps(base_dir, format, **options).write()
+        return list(self.plan_dumps(base_dir, format, **options).write())
 
     def _charts(self) -> Stats:
         return self.stats(histograms=False)
@@ -425,10 +429,10 @@ class Dataset:
     plot_frame = property(lambda self: self._charts().plot_frame)
 
     def write_report(self, path: PathLike | None = None, *, run: int | None = None, **options: Any) -> "Written":
-        """Like `report`, but it also takes `png`, `roc`, `port`, `channel` and `tick_ns`, and gives the verdict."""
+        """Like `report`, but it also takes the options of the command, and gives the verdict."""
         from evio2arrow.report.writing import write_report
 
-        return write_report(lambda: self._source(run, one_run=True), path, **options)
+        return write_report(lambda: self._source(run), path, **options)
 
     def report(self, path: PathLike | None = None) -> Path:
         """Writes the page of `evio2arrow report`, by default to runN.html."""
@@ -445,6 +449,13 @@ def read_cabling(path: PathLike) -> pa.Table:
     from evio2arrow.analysis.channel_files import read_channel_file
 
     return read_channel_file(path, Engine(threads=1))
+
+
+def read_calibration(path: PathLike, cabling: PathLike | None = None) -> pa.Table:
+    """Time offsets and gains by `roc`, `port` and `channel`."""
+    from evio2arrow.analysis import channel_files
+
+    return channel_files.read_calibration(path, Engine(threads=1), None if cabling is None else read_cabling(cabling))
 
 
 def _polars(table: pa.Table) -> "pl.DataFrame":

@@ -20,6 +20,14 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.write_line(f"{n_tests} tests were skipped for lack of the shared samples in {SHARED}.")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """`report` keeps Vega's script in the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture
 def cli(tmp_path, monkeypatch):
     """Runs a command in an empty folder. A traceback fails the test."""

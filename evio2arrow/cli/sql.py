@@ -27,6 +27,7 @@ def sql(
     time: options.Time = None,
     rocs: options.Rocs = None,
     cabling: Annotated[Path | None, Option(metavar="FILE", help="A translation table, as the table `cabling`.")] = None,
+    calibration: Annotated[Path | None, Option(metavar="FILE", help="Offsets, as the table `calibration`.")] = None,
     script: Annotated[bool, Option("--script", help="Print a script for `duckdb -init`.")] = False,
     tick_ns: Annotated[float, Option(metavar="NS", help="The length of a timestamp tick, for --time.")] = 1.0,
     workers: options.Workers = None,
@@ -42,8 +43,9 @@ def sql(
     elif not has_query:
         _list(*data.describe())
     else:
-        with saving(output, reading=[cabling]) as sizes:
+        with saving(output, reading=[cabling, calibration]) as sizes:
             tables = {"cabling": api.read_cabling(cabling)} if cabling else {}
+            tables |= {"calibration": api.read_calibration(calibration, cabling)} if calibration else {}
             give_rows(data.query(_query_text(words[-1]), **tables), output, sizes)
 
 

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from evio2arrow.analysis.choice import choose
 from evio2arrow.analysis.stats import FIGURES, HISTOGRAMS, HITS_PER_FRAME_BINS, Summary
 from evio2arrow.arrays import Array, distinct, to_numpy
 from evio2arrow.errors import UsageError
@@ -211,10 +212,11 @@ class StreamStats:
         self.summary.require(roc)
         return int(self.rocs.searchsorted(roc))
 
-    def rate_hz(self, roc: int | None = None, port: int | None = None, channel: int | None = None) -> Array:
+    def rate_hz(
+        self, roc: int | None = None, port: int | None = None, channel: int | None = None, *, slot: int | None = None
+    ) -> Array:
         """Hits per second of each stream's own live time, in each rate bin. As in pyevio, 0 where it has none."""
-        self.summary.require(roc, port, channel)
-        return self.rate_with_variance(roc, port, channel)[0].copy()
+        return self.rate_with_variance(*choose(self.summary, roc, port, channel, slot))[0].copy()
 
     def rate_with_variance(self, *address: int | None) -> tuple[Array, Array]:
         if not self._rates:

@@ -211,6 +211,7 @@ cut_scalers AS ({self._scalers(parts=cut)}) FROM recount_ports('all_ports', 'cut
 
 def _counts_of(manifest: Manifest) -> list[int]:
     counts = manifest.counts
+    counts["events"] -= counts["left_out_frames"]  # of a skim, whose frames keep their places
     return [counts[name] for name in INPUT_COUNTS.values()]
 
 

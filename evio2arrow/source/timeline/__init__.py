@@ -6,6 +6,7 @@ rows        the `frames` table, a chunk at a time
 pace        the frame period and the stride
 pieces      rows in which counter and clock keep step
 epochs      pieces to epochs, by their clocks and by what they hold
+recorded    the epochs and gaps that a skim takes over from its source
 repeats     slices that occur again
 gaps        frames that do not occur
 run         all of these for one run, and a selection of it

@@ -51,8 +51,12 @@ class Epochs:
         self.off_clock: list[Piece] = []  # whose streams' clock is not that of the others
         for _, chunks in groupby(frames.chunks, lambda chunk: chunk.file):
             self._add_file(cut_file(frames, list(chunks), pace))
+        self._line_up()
+
+    def _line_up(self) -> None:
+        period = round(self._pace.ticks)
         for before, epoch in zip(self.all, self.all[1:], strict=False):
-            epoch.first_tick = before.first_tick + before.high.timestamp - before.low.timestamp + round(pace.ticks)
+            epoch.first_tick = before.first_tick + before.high.timestamp - before.low.timestamp + period
 
     def _add_file(self, pieces: list[Piece]) -> None:
         """Odd pieces go by the one before them, or at the file's start by the one after."""

@@ -12,8 +12,9 @@ from evio2arrow.source.held import Held
 from evio2arrow.source.selection import Selection
 from evio2arrow.source.timeline.epochs import AreCopies, Epoch, Epochs
 from evio2arrow.source.timeline.gaps import GapFinder, Gaps, Present, clipped
-from evio2arrow.source.timeline.pace import find_pace
+from evio2arrow.source.timeline.pace import Pace, find_pace
 from evio2arrow.source.timeline.pieces import Piece
+from evio2arrow.source.timeline.recorded import RecordedEpochs, recorded_gaps, shared_record
 from evio2arrow.source.timeline.repeats import find_repeats
 from evio2arrow.source.timeline.rows import COUNTER_BITS, NOT_LIVE, FrameRows, Rows, joined
 
@@ -39,19 +40,21 @@ class Timeline:
     def __init__(self, inputs: list[Held], selection: Selection, are_copies: AreCopies) -> None:
         self.inputs, self.selection, self._are_copies = inputs, selection, are_copies
         self.frames = FrameRows(inputs)
-        self.pace = find_pace(self.frames)
+        record = shared_record(inputs)
+        self.pace = Pace(*record["pace"]) if record else find_pace(self.frames)
         notes = inputs[0].manifest.notes if inputs else {}
         # A skim or a series of dumps cannot show how its run was striped, so its manifest says.
         self.pace = self.pace._replace(period=self.pace.period or notes.get("frame_period_ticks", 0.0))
         self.n_stripes: int = notes.get("n_stripes") or max(self.pace.stride, 1)
-        self.is_skim = any("skim" in held.manifest.notes for held in inputs)
-        found = Epochs(self.frames, self.pace, are_copies)
+        self.lacks_record = not record and any("skim" in held.manifest.notes for held in inputs)
+        found = RecordedEpochs(self.frames, record) if record else Epochs(self.frames, self.pace, are_copies)
         self.epochs, self.off_clock = found.all, found.off_clock
-        self.stripes = [self._stripes(epoch, "n_stripes" in notes) for epoch in self.epochs]
-        self.has_split_frames = False
+        self.stripes = record["stripes"] if record else [self._stripes(e, "n_stripes" in notes) for e in self.epochs]
+        self.has_split_frames: bool = notes.get("has_split_frames", False)
         self._repeats: dict[int, list[Array]] = defaultdict(list)  # by file: event, state and the original's file
-        gaps = [np.zeros(0, Gaps), *(gaps for index in range(len(self.epochs)) for gaps in self._take_census(index))]
-        self.gaps = self._chosen_gaps(np.concatenate(gaps[:1] if self.is_skim else gaps))
+        gaps = [each for index, epoch in enumerate(self.epochs) if epoch.members for each in self._take_census(index)]
+        gaps = [recorded_gaps(inputs)] if record else [] if self.lacks_record else gaps
+        self.gaps = self._chosen_gaps(np.concatenate([np.zeros(0, Gaps), *gaps]))
         self.stretches: list[list[Stretch]] = [[] for _ in inputs]  # of each file, in its order
         self._cut_stretches()
 
@@ -76,7 +79,7 @@ class Timeline:
         epoch, stripes = self.epochs[index], self.stripes[index]
         is_merged = len(self.inputs) > 1 or len(stripes) > 1
         finder = GapFinder(epoch, index, self.n_stripes, self.pace.ticks, stripes, is_merged)
-        for rows, numbers, ticks, is_odd in self._windows(index):
+        for rows, numbers, ticks, is_odd in self.windows(index):
             repeats = find_repeats(self.frames, rows, numbers, is_odd, self._are_copies)
             self.has_split_frames |= repeats.has_split_frames
             noted = np.array([rows.event_index[repeats.row], APART + repeats.is_copy, rows.file[repeats.original]])
@@ -86,7 +89,7 @@ class Timeline:
             yield finder.add(Present(numbers[live], ticks[live], rows.file[live], rows.byte_offset[live]))
         yield finder.finish()
 
-    def _windows(self, index: int) -> Iterator[tuple[Rows, Array, Array, Array]]:
+    def windows(self, index: int) -> Iterator[tuple[Rows, Array, Array, Array]]:
         """The epoch's rows in the order of their numbers, with these, their ticks, and whether they are odd."""
         members = self.epochs[index].members
         for low, high in pairwise(_window_edges(self.epochs[index])):

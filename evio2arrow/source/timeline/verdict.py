@@ -9,7 +9,7 @@ import numpy as np
 from evio2arrow import schema
 from evio2arrow.arrays import Array
 from evio2arrow.source.timeline.pace import steps
-from evio2arrow.source.timeline.rows import Rows, joined
+from evio2arrow.source.timeline.rows import NOT_LIVE, Rows, joined
 from evio2arrow.source.timeline.run import APART, COPY, COUNTER_MASK, ONCE, Stretch, Timeline
 
 Row = dict[str, Any]
@@ -153,6 +153,7 @@ class Tally:
     def _note_steps(self, rows: Rows, ticks: Array) -> None:
         n_frames, n_ticks = steps(rows)
         period, is_alike = self._timeline.pace.period, rows.streams[1:] == rows.streams[:-1]
+        is_alike &= rows.streams[1:] != NOT_LIVE  # a skim of some crates keeps the others' rows, emptied
         is_outlier = (n_frames > 0) & (np.abs(n_ticks - n_frames * period) > OUTLIER_SHARE * period * n_frames)
         faults = {"out_of_order": (n_frames < 0) & is_alike, "timestamp_outlier": is_outlier & is_alike & (period > 0)}
         for name, is_faulty in faults.items():
@@ -194,7 +195,7 @@ class Tally:
             )
             self._note_at("restart", message, piece.rows(timeline.frames), np.array([epoch.first_tick]))
         stripes = max(timeline.stripes, key=len, default=[])
-        if chosen and (n_absent := timeline.n_stripes - len(stripes)) and not timeline.is_skim:
+        if chosen and (n_absent := timeline.n_stripes - len(stripes)) and not timeline.lacks_record:
             held = f"those with frames {', '.join(map(str, stripes))} modulo {timeline.n_stripes}"
             message = f"only {len(stripes)} of {timeline.n_stripes} stripes are here: {held}"
             self._note("absent_stripes", message, count=n_absent)
