@@ -28,9 +28,13 @@ class Choice(NamedTuple):
     def condition(self) -> str:
         return " AND ".join(f"{name} = {literal(value)}" for name, value in self.parts.items()) or "true"
 
+    @property
+    def slot(self) -> int | None:
+        return None if self.port is None else _slots().get(self.port)
+
     def title(self, run: int) -> str:
         """Run 791, ROC 7, port 3 (slot 9), channel 12."""
-        slot = f" (slot {_slots()[self.port]})" if self.port is not None and self.port in _slots() else ""
+        slot = "" if self.slot is None else f" (slot {self.slot})"
         names = {"roc": f"ROC {self.roc}", "port": f"port {self.port}{slot}", "channel": f"channel {self.channel}"}
         return ", ".join([f"Run {run}", *(names[part] for part in self.parts)])
 

@@ -13,14 +13,14 @@ from evio2arrow.store.catalog import list_briefly
 class State(NamedTuple):
     style: str
     words: str
+    reasons: str = ""
 
 
 def state(ok: bool, headline: str) -> State:
     """Any reason in the headline is a warning, even one that only says that the run was not read whole."""
     words, _, reasons = headline.partition(" (")
-    if not ok:
-        return State("error", words)
-    return State("warning", "OK, with warnings" if words == "OK" else words) if reasons else State("ok", words)
+    style = "error" if not ok else "warning" if reasons else "ok"
+    return State(style, "OK, with warnings" if reasons and words == "OK" else words, reasons.removesuffix(")"))
 
 
 def scope(source: Source, left_out: frozenset[tuple[int, str]] = frozenset()) -> Iterator[str]:
@@ -67,7 +67,7 @@ def worst_crates(verdict: Verdict, channels: list[Row]) -> list[tuple[int, str]]
 
 def _crate(roc: int, own: Verdict, statuses: Counter[str]) -> tuple[list[int], int, str]:
     is_dead = set(statuses) == {"silent board"}
-    words = [reason.removeprefix(f"ROC {roc} ") for reason in own.reasons] + ["no hit at all"] * is_dead
+    words = ["no hit at all"] if is_dead else [reason.removeprefix(f"ROC {roc} ") for reason in own.reasons]
     words += [plural(statuses[status], f"{status} channel") for status in ("hot", "dead") if statuses[status]]
     n_struck = [sum(row["count"] for row in own.findings if row["severity"] == severity) for severity in SEVERITIES]
     return [-n for n in (is_dead, *n_struck, statuses["hot"] + statuses["dead"])], roc, "; ".join(words)

@@ -1,10 +1,10 @@
 """A page as one HTML file that holds its numbers, its script and Vega, and asks the network for nothing."""
 
 import time
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import evio2arrow
 from evio2arrow.errors import needs_extra
 from evio2arrow.report import overview
 
@@ -24,6 +24,6 @@ def render(template: str, **contents: Any) -> bytes:
     templates.filters |= {"scaled": overview.scaled, "duration": overview.duration, "plural": overview.plural}
     templates.filters["grouped"] = "{:,}".format
     page = templates.get_template(template).render(
-        version=evio2arrow.__version__, written_at=time.strftime("%Y-%m-%d %H:%M:%S %Z"), **contents
+        version=version("evio2arrow"), written_at=time.strftime("%Y-%m-%d %H:%M:%S %Z"), **contents
     )
     return page.encode(errors="backslashreplace")

@@ -19,7 +19,6 @@ Columns = dict[str, list[Any]]
 
 MOST_RATE_BINS = 256
 MOST_SINGLE_COUNTS, FRAME_SIZE_BINS = 500, 100
-FOUR_DIGITS = "round(rate, 3 - floor(log10(if(rate > 0, rate, 1)))::INTEGER)"  # halves the size of the page
 
 
 class Numbers:
@@ -69,7 +68,7 @@ class Numbers:
         return {"low": edges[:-1], "high": edges[1:], "value": spectra[choice].tolist(), "label": [spectra.label]}
 
     def _find_rates(self, condition: str) -> Columns:
-        columns = f"roc, port, channel, list_transform(rate_hz, lambda rate: {FOUR_DIGITS})"
+        columns = f"roc, port, channel, list_transform(rate_hz, lambda rate: {four_digits('rate')})"
         rows = self.summary.rates(condition, self._merge, columns).to_pydict().values()
         return {Choice(*address).key: series for *address, series in zip(*rows, strict=True)}
 
@@ -140,6 +139,11 @@ def frame_hits(source: Source, frame: int, choice: Choice) -> Columns:
     one_frame = source.of(source.inputs, source.selection.narrowed([frame], None, None))
     query = f"SELECT roc, port, slot(port) AS slot, channel, t_ns, charge FROM hits_once WHERE {choice.condition}"
     return columns_of(one_frame.engine, f"{query} ORDER BY charge")
+
+
+def four_digits(value: str) -> str:
+    """As SQL. It halves the size of a page."""
+    return f"round({value}, 3 - floor(log10(if({value} > 0, {value}, 1)))::INTEGER)"
 
 
 def columns_of(engine: Engine, query: str) -> Columns:

@@ -55,6 +55,7 @@ def _unreadable(source: Source, verdict: Verdict) -> frozenset[tuple[int, str]]:
 
 def _tables(numbers: Numbers, channels: list[Row]) -> dict[str, Any]:
     summary = numbers.summary
+    summary.fetch(["live_time", "per_roc", "totals", "checks", "module_words", "time_bins"])
     flagged = {status: [row for row in channels if row["status"] == status] for status in ("hot", "dead")}
     return {
         "tiles": dict(_tiles(summary.row("live_time"), flagged)),

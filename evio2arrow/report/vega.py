@@ -20,6 +20,7 @@ from evio2arrow import drafts
 from evio2arrow.errors import Evio2ArrowError, needs_extra
 
 ENGINE_BYTES = 66 << 30
+JOB = str(Path(__file__).with_name("vega_job.py"))
 _scripts: dict[Path, str] = {}  # also where the cache folder cannot be written
 
 
@@ -60,7 +61,7 @@ def as_pngs(specs: list[dict[str, Any]]) -> list[bytes]:
 
 @contextmanager
 def _job(task: str, advice: str) -> Iterator[Callable[[object], Any]]:
-    command = [sys.executable, "-P", Path(__file__).with_name("vega_job.py"), task]  # -P: our files are no modules
+    command = [sys.executable, "-P", JOB, task]  # -P: the files beside it must not stand in for modules
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as job:
         try:
             yield partial(_result, job, advice)

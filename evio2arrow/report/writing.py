@@ -41,21 +41,27 @@ def write_report(
     _check_request(path, png, (roc, port, channel, slot), refresh_s)
     with bundling() if path or not png else nullcontext() as vega:
         from evio2arrow.report.html import render
-        from evio2arrow.report.page import RunReport
 
         source = open_source()
-        if not source.inputs:
-            raise NotInDataError(f"{source.name} holds no finished input.")
-        if png and len(source.runs) > 1:
-            raise UsageError(f"--png draws one run. Choose it with --run: {list_briefly(source.runs)}.")
-        report = RunReport(source, rate_bins, check_tick(tick_ns))
+        report = _report_of(source, bool(png), rate_bins, check_tick(tick_ns))
         files = report.pictures(png, roc, port, channel, slot) if png else {}
         if vega:
-            page = render(
-                **report.page(), source=source.name, selection=source.selection, refresh_s=refresh_s, vega=vega()
-            )
-            files[Path(path or f"{report.name}.html")] = page
+            common: dict[str, Any] = {"source": source.name, "selection": source.selection, "refresh_s": refresh_s}
+            files[Path(path or f"{report.name}.html")] = render(**report.page(), **common, vega=vega())
     return Written(report.headline, report.ok, list(files), _save(files, png))
+
+
+def _report_of(source: Source, has_pictures: bool, rate_bins: int, tick_ns: float) -> Any:
+    from evio2arrow.report.page import RunReport
+    from evio2arrow.report.trends import TrendReport
+
+    if not source.inputs:
+        raise NotInDataError(f"{source.name} holds no finished input.")
+    if len(source.runs) == 1:
+        return RunReport(source, rate_bins, tick_ns)
+    if has_pictures:
+        raise UsageError(f"--png draws one run. Choose it with --run: {list_briefly(source.runs)}.")
+    return TrendReport(source, tick_ns)
 
 
 def _check_request(path: PathLike | None, png: PathLike | None, address: tuple[Any, ...], refresh_s: object) -> None:

@@ -20,6 +20,16 @@ def test_histograms_count_the_true_hits(run791, place):
     assert (rate.values()[0], rate.variances()[0]) == pytest.approx((hits.height / live_s, hits.height / live_s**2))
 
 
+@pytest.mark.parametrize(
+    ("name", "column", "width"), [("charge", "charge", 1), ("charge", "charge", 192), ("time", "t_ns", 100)]
+)
+def test_a_histogram_takes_a_slot_and_a_bin_width(run791, name, column, width):
+    found = run791.hist(name, 9, slot=8, bin_width=width)
+    assert set(found.axes[0].widths.round(6)) == {width}
+    true = np.bincount(TRUTH.filter(roc=9, port=5)[column] // width, minlength=found.axes[0].size)
+    assert found.values().tolist() == true.tolist()
+
+
 def test_axes_are_labelled_and_addressed_by_value(run791):
     occupancy = run791.hist("occupancy")
     assert occupancy.axes.label == ("ROC", "Port", "Channel")
@@ -48,9 +58,30 @@ def test_a_root_file_has_the_histograms_and_the_chosen_hits(cli, run791, tmp_pat
     assert (hits["time_ns"] == hits["timestamp"] + hits["t_ns"]).all()
 
 
+def test_exported_histograms_have_their_binning_a_title_and_units(cli, run791, tmp_path):
+    assert cli("export", run791.path, "-o", "a.root", "--charge-bin-width", 16, "--time-bin-width", 2048).exit_code == 0
+    with uproot.open(tmp_path / "a.root") as file:
+        for name, column, width, n_bins in (("charge", "charge", 16, 512), ("time", "t_ns", 2048, 32)):
+            true = np.bincount(TRUTH.filter(roc=7)[column] // width, minlength=n_bins)
+            assert file[f"roc7/{name}"].values().tolist() == true.tolist()
+        names = ("roc7/charge", "roc7/time", "rate", "hits_per_frame")
+        assert [(file[name].title, file[name].member("fYaxis").member("fTitle")) for name in names] == [
+            ("Charge: Run 791, ROC 7", "Hits per 16 ADC counts"),
+            ("Time in frame: Run 791, ROC 7", "Hits per 2,048 ns"),
+            ("Hit rate: Run 791", "Hit rate [Hz]"),
+            ("Hits per frame: Run 791", "Frames"),
+        ]
+        assert [file["roc7/occupancy"].member(f"f{axis}axis").member("fTitle") for axis in "XYZ"] == [
+            "Port",
+            "Channel",
+            "Hits",
+        ]
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
+        (["-o", "a.root", "--time-bin-width", "6"], "in steps of 4"),
         (["-o", "a.txt"], "end in .root"),
         (["-o", "a.root", "--frames", "5000"], "no frame 5000"),
         (["-o", "a.root", "--frames", "1;DROP"], "such as"),

@@ -29,6 +29,13 @@ def test_histograms_count_the_true_hits(stats, truth, choice):
     assert drawn["value"] == np.histogram(sizes, [*drawn["low"], drawn["high"][-1]])[0].tolist()
 
 
+@pytest.mark.parametrize(("method", "column", "width"), [("plot_charge", "charge", 10), ("plot_time", "t_ns", 4096)])
+def test_a_board_goes_by_its_slot_too_and_bins_take_a_width(stats, truth, method, column, width):
+    drawn = columns_of(getattr(stats, method)(7, slot=9, bin_width=width))
+    assert drawn["high"][0] == width
+    assert drawn["value"] == np.bincount(chosen(truth, (7, 3))[column] // width, minlength=len(drawn["low"])).tolist()
+
+
 def test_the_maps_count_the_true_hits_and_mark_what_was_planted(planted, truth):
     ports = pl.DataFrame(columns_of(planted.plot_occupancy()))
     fired = ports.filter(pl.col("n_hits") > 0).select("roc", "port", "n_hits")
@@ -79,11 +86,22 @@ def test_missing_frames_are_blank_and_marked_even_if_they_fill_no_bin(tmp_path, 
     ]
 
 
+def test_a_restart_is_marked_at_its_time_in_the_run_also_in_a_selection(tmp_path):
+    data = convert_frames(tmp_path, steady([*range(1000, 1100), *range(50)]))
+    assert columns_of(data.plot_rate())["restart"] == [100 * 65536]
+    late = columns_of(data.select(time=(80 * PERIOD_S, None)).plot_rate())
+    assert (late["low"][0], late["restart"]) == (80 * 65536, [100 * 65536])
+
+
 @pytest.mark.parametrize(
     ("method", "arguments", "error", "words"),
     [
         ("plot_rate", {"roc": 8}, NotInDataError, "no ROC 8. It has: 7, 9"),
         ("plot_charge", {"port": 3}, UsageError, "a port its ROC"),
+        ("plot_charge", {"roc": 7, "slot": 11}, NotInDataError, "ROC 7 has no slot 11"),
+        ("plot_charge", {"roc": 7, "port": 3, "slot": 9}, UsageError, "in the place of a port"),
+        ("plot_charge", {"bin_width": 0}, UsageError, "from 1 to 8,192"),
+        ("plot_time", {"bin_width": 10}, UsageError, "in steps of 4"),
         ("plot_frame", {"frame": 40}, NotInDataError, "no frame 40. Its frames are between 0 and 39"),
         ("plot_frame", {"frame": 0, "roc": 7, "port": 17}, NotInDataError, "ROC 7 has no port 17"),
     ],

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 import sys
@@ -28,9 +29,30 @@ def test_raw_files_give_a_small_page_whose_size_only_the_digits_can_grow(cli):
     assert len(page) - sizes[0] + sizes[1] < 8e6
 
 
+def test_a_replaced_page_is_named(cli):
+    write(Path("run5.evio.0"), sro_bytes(steady(range(3))))
+    assert cli("report", "run5.evio.0").stderr.endswith("Saved run5.html\n")
+    assert cli("report", "run5.evio.0").stderr.endswith("Saved run5.html, replacing the earlier file\n")
+
+
+def test_under_a_limit_on_address_space_a_page_needs_the_kept_script(tmp_path):
+    def report(limit, *words):
+        command = ["bash", "-c", f'ulimit {limit} 2000000 && exec "$@"', "-", sys.executable, "-m", "evio2arrow"]
+        environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
+        return subprocess.run([*command, "report", raw, *words], env=environment, capture_output=True, text=True)
+
+    raw, page = write(tmp_path / "run5.evio.0", sro_bytes(steady(range(3)))), tmp_path / "page.html"
+    for refused in (report("-v", "-o", page), report("-v", "--png", tmp_path / "plots")):
+        assert (refused.returncode, len(refused.stderr.splitlines())) == (2, 1)
+        assert "`ulimit -v` allows 1.9" in refused.stderr
+    assert list(tmp_path.iterdir()) == [raw]
+    assert report("-S -v", "-o", page).returncode == 0
+    assert report("-v", "-o", page).returncode == 0
+
+
 def test_pictures_need_no_page_and_errors_give_status_1(cli):
     write(Path("run5.evio.0"), sro_bytes(steady([0, 1, 2, 9])))
-    result = cli("report", "run5.evio.0", "--png", "new/plots", "--roc", 7, "--port", 1, "--channel", 0)
+    result = cli("report", "run5.evio.0", "--png", "new/plots", "--roc", 7, "--slot", 10, "--channel", 0)
     assert result.exit_code == 1
     assert "Run 5: FAILED: 1 error, 0 warnings (6 frame(s) missing)" in result.stderr.splitlines()
     pictures = sorted(Path("new/plots").iterdir())
