@@ -17,7 +17,7 @@ def per_roc(summary: Summary) -> Table:
             str(row["roc"]),
             row["module"],
             *(f"{row[name]:,}" for name in ("n_ports", "n_hits")),
-            scaled(row["rate_hz"], "Hz") if row["n_hits"] else "",
+            scaled(row["rate_hz"], "Hz") if "fADC250" in row["module"] or row["n_hits"] else "",
             *(f"{row[name]:,}" for name in ("non_fadc_words", "n_empty_banks")),
         ]
         for row in summary["per_roc"].to_pylist()

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from evio2arrow.simulate import Fault, Scenario, write_run
-from tests.build import Stream, frame, sro_bytes, write
+from tests.build import Stream, frame, hit, sro_bytes, write
 from tests.report.runs import PERIOD_S, convert_frames, steady
 
 
@@ -34,6 +34,16 @@ def test_the_top_says_what_is_not_right(cli, frames, options, style, words):
     write(Path("run5.evio.0"), sro_bytes(frames))
     assert cli("report", "run5.evio.0", "-o", "page.html", *options).exit_code == 0
     assert (state(), words in part("entry"), "OK, with" in part("entry")) == (style, True, style == "warning")
+
+
+def test_a_triggered_skim_says_that_its_rates_are_biased(cli, tmp_path):
+    together = Stream(7, {1: [hit(channel, 8, 100) for channel in range(8)]})
+    convert_frames(tmp_path, [*steady(range(9)), frame(9, [together]), frame(10, [together])])
+    cli("coincidences", "run5.parquet", "-o", "events.parquet")
+    cli("skim", "run5.parquet", "--events", "events.parquet", "-o", "skim.parquet")
+    cli("report", "skim.parquet", "-o", "page.html")
+    assert "its rates are biased" in part("entry")
+    assert part("tiles").startswith("fADC250 hits16 Frames2 ")
 
 
 def test_a_dead_crate_heads_the_worst_crates(cli):

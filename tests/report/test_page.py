@@ -158,10 +158,10 @@ def test_a_page_that_reloads_keeps_the_choice_and_the_place(browser, tmp_path):
     data.write_report(path, refresh_s=1)
     load(browser, path, "#7/1/0")
     browser.execute_script("scrollTo(0, 321)")
-    convert_frames(tmp_path, steady(range(10, 30)), "run5.evio.1").write_report(path, refresh_s=3600)
+    convert_frames(tmp_path, steady(range(10, 14)), "run5.evio.1").write_report(path, refresh_s=3600)
     wait_for(browser, "refresh", 3600)
     wait_for(browser, "ready", "yes")
-    assert text(browser, "chosen").startswith("30 hits")
+    assert text(browser, "chosen").startswith("14 hits")
     assert browser.execute_script("return [document.body.dataset.shown, scrollY]") == ["7/1/0", 321]
 
 

@@ -48,13 +48,11 @@ async function start(drawAll) {
   await drawAll();
   if (place) scrollTo(0, place.top);
   else if (location.hash) byId("explorer")?.scrollIntoView();
-  history.scrollRestoration = "auto";
   document.body.dataset.ready = "yes";
   if (refresh) setTimeout(reload, 1000 * refresh);
 }
 
 function reload() {
-  history.scrollRestoration = "manual";
   history.replaceState({ top: scrollY, folds: foldStates() }, "");
   location.reload();
 }

@@ -18,7 +18,7 @@ def trend(columns: Columns, title: str, from_zero: bool) -> Chart:
     runs = alt.Axis(labelAngle=0, labelOverlap="greedy", labelSeparation=14, ticks=False, labelPadding=6)
     x = alt.X("run:O", title="Run", axis=runs)
     scale = alt.Scale(zero=from_zero)
-    y = alt.Y("value:Q", title=title, scale=scale, axis=alt.Axis(format="~s", tickCount=5))
+    y = alt.Y("value:Q", title=title, scale=scale, axis=alt.Axis(labelExpr="format(datum.value, '~s')", tickCount=5))
     legend = alt.Legend(
         title=None, orient="bottom", columns=alt.expr("floor(containerSize()[0] / 135)"), symbolOpacity=1
     )
