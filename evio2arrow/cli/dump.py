@@ -1,5 +1,6 @@
 """`evio2arrow dump`."""
 
+from collections import deque
 from enum import StrEnum
 from pathlib import Path
 from time import perf_counter
@@ -33,6 +34,7 @@ def dump(
     time: options.Time = None,
     rocs: options.Rocs = None,
     records: options.Records = None,
+    tick_ns: options.TickNs = 1.0,
     workers: options.Workers = None,
 ) -> int:
     """Write each frame as a dump in kotekan's formats, in frame order."""
@@ -53,11 +55,14 @@ def dump(
     }
     with progress("Finding the frames") as advance:
         data = api.scan(sources, run, records=records, workers=workers, progress=advance)
-        series = data.select(frames=frames, time=time, rocs=rocs).plan_dumps(base_dir, format.value, **how)
+        series = data.select(frames=frames, time=time, rocs=rocs, tick_ns=tick_ns).plan_dumps(
+            base_dir, format.value, **how
+        )
     files = f"{series.n_frames:,} {'ASDF file(s)' if format is Format.ASDF else 'Zarr store(s)'}"
     say(f"Skipping the writing of {files}." if skip_writing else f"Writing {files} to {base_dir}.")
     with progress("Dumping", in_bytes=False) as advance:
         paths = series.write(advance)
-    where = f"{paths[0]} to {paths[-1].name}" if paths else "Nothing written"
+        first, last = next(paths, None), deque(paths, maxlen=1)
+    where = f"{first} to {(last.pop() if last else first).name}" if first else "Nothing written"
     print(f"{where}: {series.n_hits:,} hits in {series.n_frames:,} frames, in {perf_counter() - started:.1f} s")
     return HAS_ERRORS if series.has_errors else 0

@@ -39,6 +39,7 @@ class DumpInput:
         self._offsets = offsets_of(np.array(sizes, np.int64))
         self.n_bytes, self.stamp = int(self._offsets[-1]), stamp.hexdigest()
         self.traits = self._sample()
+        self.notes = self.traits.origin.notes
 
     def _path(self, position: int) -> str:
         return f"{self._folder}/{dumps.DumpName(self._prefix, int(self._counters[position]), self._format)}"
@@ -85,8 +86,9 @@ class DumpInput:
             else:
                 findings.add(self._unreadable(position, dump))
         yield from decoder.finish()
-        yield "checks", checks_batch(findings)
-        decoder.counts.update(count_findings(findings), events=part.end - part.begin, records=part.end - part.begin)
+        found = [*findings, *(() if part.index else self.traits.origin.findings)]
+        yield "checks", checks_batch(found)
+        decoder.counts.update(count_findings(found), events=part.end - part.begin, records=part.end - part.begin)
         receipt.counts, receipt.digest = dict(+decoder.counts), digest.hexdigest()
         receipt.records_end = int(self._offsets[part.end])
 

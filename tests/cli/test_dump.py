@@ -9,7 +9,7 @@ import zarr
 
 import evio2arrow
 from evio2arrow import dumps
-from evio2arrow.export import frame_hits
+from evio2arrow.export import dump_series
 from evio2arrow.pipeline import evio_input
 from tests.build import DATA, Stream, frame, hit, rows_of, sro_bytes, true_rows, write
 
@@ -77,7 +77,7 @@ def test_stock_readers_find_the_hits_and_what_they_mean(cli, run791):
 
 def test_frames_come_in_order_across_stripes_parts_and_windows(cli, source, monkeypatch):
     monkeypatch.setattr(evio_input, "MIN_PART_BYTES", 512)
-    monkeypatch.setattr(frame_hits, "WINDOW_HITS", 9)
+    monkeypatch.setattr(dump_series, "WINDOW_HITS", 9)
     stripes = [[*range(0, 40, 2)], [39, *range(1, 39, 2)]]
     given = source(*([frame(n, streams(n + 1, n % 3)) for n in stripe] for stripe in stripes))
     assert cli("dump", given, "--format", "asdf", *PLAIN).exit_code == 0
@@ -100,7 +100,7 @@ def test_each_copy_of_a_frame_number_gets_its_own_dump(cli, source):
 def test_unlike_copies_in_one_file_lose_no_hit(cli, source):
     copies = [streams(1)[1:], streams(2, 3), []]
     cli("dump", source([frame(5, copy) for copy in copies]), "--format", "asdf", *PLAIN)
-    assert [len(hits) for _, hits in dumped()] == [2, 6, 0]
+    assert [len(hits) for _, hits in dumped()] == [6, 2]
     assert sorted(row for _, hits in dumped() for row in hits) == sorted(r for c in copies for r in true_rows(5, c))
 
 

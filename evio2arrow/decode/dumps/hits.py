@@ -1,7 +1,7 @@
 """An EVIO frame as a CHORD dump, and the rows that such dumps give back."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from evio2arrow.arrays import Array, distinct, empty, repeat, rows_to_batch, run
 from evio2arrow.decode import fadc250
 from evio2arrow.decode.counts import Counted, HitCounts
 from evio2arrow.decode.dumps.metadata import INTEGERS, is_of_type, table_of
+from evio2arrow.decode.dumps.origin import origin_of
 from evio2arrow.dumps import ChordFrame, Dump
 from evio2arrow.errors import InputError
 
@@ -35,7 +36,7 @@ CARRIED = ("frame", "timestamp", "errors", "warnings", "n_ais_entries", "n_ais_d
 _ENTRY_TYPES = dict.fromkeys(["run", *CARRIED], schema.QUANTITY) | {"live_streams": INTEGERS}
 
 
-def to_chord(frame: Mapping[str, Any], hits: Array) -> ChordFrame:
+def to_chord(frame: Mapping[str, Any], hits: Array, **more: str) -> ChordFrame:
     """From a row of `frames`, with its `run` and `file`, and an int32 array with a column for each of FIELDS."""
     origin = {"run": frame["run"], "source_file": frame["file"], "field_names": list(FIELDS)}
     return ChordFrame(
@@ -45,7 +46,7 @@ def to_chord(frame: Mapping[str, Any], hits: Array) -> ChordFrame:
         telescope_name=SOURCE_NAME,
         seq_length_nsec=fadc250.SAMPLE_NS,
         gps_time_enabled=False,
-        extra=origin | {name: frame[name] for name in CARRIED},
+        extra=origin | {name: frame[name] for name in CARRIED} | more,
     )
 
 
@@ -61,6 +62,7 @@ def check_hits(dump: Dump) -> None:
             raise InputError(f"{dump.path}: its entry '{name}' is missing or is not of type {kind}")
     if metadata["run"] < 0 or not all(0 <= code < _N_STREAM_CODES for code in metadata["live_streams"]):
         raise InputError(f"{dump.path}: its entry 'run' or 'live_streams' is out of range")
+    origin_of(dump)
     is_table = hits is not None and hits.dtype == np.int32 and hits.shape[1:] == (len(FIELDS),)
     if hits is None or not is_table or metadata.get("field_names") != list(FIELDS):
         raise InputError(f"{dump.path}: it should have an int32 array '{KEY}' with the fields {', '.join(FIELDS)}")
@@ -69,14 +71,15 @@ def check_hits(dump: Dump) -> None:
 
 
 class HitDumps:
-    """Gives `hits`, their counts, `frames` and, as far as the hits show them, `ports`."""
+    """Gives `hits`, their counts, `frames` and `ports`, which has those with hits and the `known_ports`."""
 
-    def __init__(self, part: int) -> None:
+    def __init__(self, part: int, known_ports: Iterable[int]) -> None:
         self._part, self._counts = part, HitCounts(part, schema.COUNT_TABLES)
         self._frames: list[dict[str, Any]] = []
         self._waiting: list[Array] = []
         self._n_waiting = 0
-        self._n_banks, self._n_words, self._n_live = Counter[int](), Counter[int](), Counter[int]()
+        self._n_banks, self._n_live = Counter[int](), Counter[int]()
+        self._n_words = Counter(dict.fromkeys(known_ports, 0))
 
     def add(self, dump: Dump, event_index: int) -> Counted:
         hits, carried = dump.arrays[KEY], {name: dump.metadata[name] for name in CARRIED}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from evio2arrow.decode.dumps.arrays import ArrayDumps, Rows, arrays_of
 from evio2arrow.decode.dumps.hits import KEY, HitDumps, holds_hits
 from evio2arrow.decode.dumps.names import Layout, name_tables
+from evio2arrow.decode.dumps.origin import Origin, origin_of
 from evio2arrow.dumps import Dump
 from evio2arrow.findings import Finding, Findings, Severity
 
@@ -15,12 +16,13 @@ class SeriesTraits(NamedTuple):
 
     run: int | None  # that dumps of EVIO frames came from
     tables: dict[Layout, str]
+    origin: Origin
 
 
 def sample_traits(dump: Dump) -> SeriesTraits:
     if holds_hits(dump):
-        return SeriesTraits(dump.metadata["run"], {})
-    return SeriesTraits(None, name_tables(array.layout for array in arrays_of(dump)))
+        return SeriesTraits(dump.metadata["run"], {}, origin_of(dump))
+    return SeriesTraits(None, name_tables(array.layout for array in arrays_of(dump)), Origin())
 
 
 class DumpDecoder:
@@ -28,7 +30,7 @@ class DumpDecoder:
 
     def __init__(self, traits: SeriesTraits, wants_large: bool, findings: Findings, part: int) -> None:
         self._traits, self._wants_large, self._findings = traits, wants_large, findings
-        self._hits, self._arrays = HitDumps(part), ArrayDumps(traits.tables)
+        self._hits, self._arrays = HitDumps(part, traits.origin.fadc_ports), ArrayDumps(traits.tables)
         self._remarks: dict[tuple[str, Severity, str], list[int]] = {}
         self.counts: Counter[str] = Counter()
 
