@@ -17,6 +17,7 @@ from evio2arrow.source.hit_events import with_events
 Columns = dict[str, Array]
 
 ADDRESS = ("roc", "stream", "port")
+HIT_COLUMNS = ["roc", "channel", "t_ns", "charge"]  # the banks say all else
 COUNTS = ("non_fadc_words", "n_flag_words")
 
 
@@ -84,14 +85,14 @@ class _Crate:
 
 def _counted_banks(held: Held, part: int, events: Events, rocs: Rocs) -> Iterator[Banks]:
     """Each ROC's as soon as they are complete. What follows the last is not read."""
-    crates, batches = _crates(held, part, events, rocs), held.read("hits", part)
+    crates, batches = _crates(held, part, events, rocs), held.read("hits", part, HIT_COLUMNS)
     while True:
         yield from (crates.pop(roc).banks() for roc in list(crates) if crates[roc].is_complete)
         if not crates:
             return
         if (batch := next(batches, None)) is None:
             raise DatasetError(f"{held.name} has fewer hits than it counts. `evio2arrow check` says more.")
-        roc, *fields = (to_numpy(batch[name]) for name in ("roc", "channel", "t_ns", "charge"))
+        roc, *fields = (to_numpy(batch[name]) for name in HIT_COLUMNS)
         present = distinct(roc[run_starts(roc)]).tolist()
         for number in crates.keys() & present:
             crates[number].add(fields if len(present) == 1 else [field[roc == number] for field in fields])

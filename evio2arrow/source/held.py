@@ -1,6 +1,6 @@
 """One input of a dataset, as its manifest lists it. Files never change, so all that is read is of one state."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -78,15 +78,8 @@ class Held:
         with self.opened(self.addresses(table)[0]) as file:
             yield file
 
-    def read(self, table: str, part: int, frames: range | None = None) -> Iterator[pa.RecordBatch]:
-        """A part's rows, compared with their digest. Row groups with none of these frame numbers may be left out."""
+    def read(self, table: str, part: int, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
+        """A part's rows, compared with their digest. They have at least these columns."""
         for stored in (file for file in self.manifest.parts[part].files if file.table == table):
             with self.opened(self._address(stored, reads_it=True)) as file:
-                yield from file.iter_batches(CHUNK_ITEMS, list(_row_groups(file, frames)), use_threads=False)
-
-
-def _row_groups(file: "ParquetFile", frames: range | None) -> Iterable[int]:
-    for group in range(file.num_row_groups):
-        held = file.metadata.row_group(group).column(file.schema.names.index("frame")).statistics
-        if frames is None or held is None or (held.max >= frames.start and held.min < frames.stop):
-            yield group
+                yield from file.iter_batches(CHUNK_ITEMS, columns=columns, use_threads=False)

@@ -53,9 +53,9 @@ class RawHeld(Held):
                 draft.rename(path)
         return list(map(str, paths.values()))
 
-    def read(self, table: str, part: int, frames: range | None = None) -> Iterator[pa.RecordBatch]:
+    def read(self, table: str, part: int, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
         if table != "hits":
-            return super().read(table, part, frames)
+            return super().read(table, part, columns)
         planned = replace(self._parts[part], start=self.manifest.parts[part - 1].stop if part else None)
         return read_hits(planned, new_receipt(planned))
 
