@@ -11,7 +11,7 @@ import pyarrow as pa
 from evio2arrow import schema
 from evio2arrow.arrays import CHUNK_ITEMS, Array, offsets_of
 from evio2arrow.errors import DatasetError
-from evio2arrow.store import layout
+from evio2arrow.store import kept, layout
 from evio2arrow.store.location import Location
 from evio2arrow.store.manifest import Manifest, StoredFile, digest_of_file
 
@@ -43,6 +43,10 @@ class Held:
         return (manifest.extent if manifest.kind == "evio" else manifest.parts[-1].records_end) < manifest.source_bytes
 
     @cached_property
+    def _grows(self) -> bool:
+        return kept.has_kept(self.root, self.manifest.key)
+
+    @cached_property
     def part_events(self) -> Array:
         """The first event of each part, and the end of the last."""
         return offsets_of(np.array([part.counts.get("events", 0) for part in self.manifest.parts], np.int64))
@@ -54,6 +58,7 @@ class Held:
 
     def _address(self, file: StoredFile, reads_it: bool) -> str:
         place = self.root / f"{layout.partition(file.table, self.run, self.name)}/{file.name}"
+        place = kept.place_of(self.root, self.manifest.key, file) if self._grows else place
         if file not in self.verified:
             if (entry := place.entry()) is None:
                 raise DatasetError(f"{place} is listed in the manifest and is gone. Convert {self.name} again.")

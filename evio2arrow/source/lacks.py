@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 
 from evio2arrow.source.source import Source
-from evio2arrow.store import layout
+from evio2arrow.store import kept, layout
 from evio2arrow.store.catalog import list_briefly
 
 MOST_NAMES = 3
 
 
 def unfinished(source: Source) -> list[tuple[int, str]]:
-    found = (pair for catalog in source.catalogs for pair in layout.list_unfinished(catalog.root))
+    roots = [catalog.root for catalog in source.catalogs]
+    found = (key for root in roots for key in layout.list_unfinished(root) if not kept.is_followed(root, key))
     return [(run, name) for run, name in found if source.only_run in (None, run)]
 
 
