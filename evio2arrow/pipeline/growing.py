@@ -38,6 +38,10 @@ class Piece(NamedTuple):
     scalers: list[pa.RecordBatch | pa.Table]
     first_event: int  # of `part_event`
 
+    @property
+    def n_banks(self) -> int:
+        return sum(map(len, self.scalers))
+
 
 class GrowingFile:
     def __init__(self, found: EvioInput, spool: Spool, held: Manifest | None) -> None:
@@ -114,7 +118,7 @@ class GrowingFile:
         self.ahead = piece = self._count(begin, end)
         self.counted, self._may_be_cut = end, self.is_closed and end == self.size
         n_ticks = self._note_clock(np.sort(to_numpy(piece.frames["timestamp"])))
-        growth = min(MOST_PIECE_TICKS / max(n_ticks, 1), most_banks / max(sum(map(len, piece.scalers)), 1))
+        growth = min(MOST_PIECE_TICKS / max(n_ticks, 1), most_banks / max(piece.n_banks, 1))
         wanted = min(piece.n_bytes * growth, max(self.piece_bytes, end / 8))
         self.piece_bytes = int(np.clip(wanted, MIN_PIECE_BYTES, MAX_PIECE_BYTES))
 

@@ -18,6 +18,7 @@ from evio2arrow.store.location import Local
 
 CELL_BYTES = 64 << 20
 MOST_BYTES, MOST_CELLS = 6 << 30, 400  # each cell is an open file
+MAPPING = mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0)  # all at once costs less than a fault for each page
 
 
 @dataclass
@@ -83,7 +84,7 @@ class Spooled(Local):
             return super().read(start, stop)
         page, inside = divmod(start % CELL_BYTES, mmap.ALLOCATIONGRANULARITY)
         offset = page * mmap.ALLOCATIONGRANULARITY
-        mapped = mmap.mmap(cell.file.fileno(), inside + stop - start, access=mmap.ACCESS_READ, offset=offset)
+        mapped = mmap.mmap(cell.file.fileno(), inside + stop - start, MAPPING, mmap.PROT_READ, offset=offset)
         return memoryview(mapped)[inside:]
 
 

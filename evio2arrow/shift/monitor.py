@@ -1,6 +1,5 @@
 """One run: from the pieces of each step to the figures and alarms of an update."""
 
-import time
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -13,12 +12,14 @@ from evio2arrow.pipeline.growing import Piece
 from evio2arrow.shift.boards import Boards
 from evio2arrow.shift.changes import Changes
 from evio2arrow.shift.rates import Rates
-from evio2arrow.shift.reference import Reference
+from evio2arrow.shift.reference import Reference, channels_of
 from evio2arrow.shift.sequence import LATE_SECONDS, Seen, Sequence
 from evio2arrow.shift.update import Alarm
+from evio2arrow.source.source import Source
 
 MOST_LOST_SHARE = 0.001  # the lab's own alert
 STALLED_SECONDS = 10.0  # a live writer gives a file every 5 s
+STEP_SHARE, LEAST_EVENTS, MOST_EVENTS, MOST_BANKS = 0.25, 16, 1 << 16, 1 << 18
 ROUTINE_FRAMES = 64  # by so many, streams end apart
 
 
@@ -29,32 +30,48 @@ class Event(NamedTuple):
 
 
 class Monitor:
-    def __init__(self, last_s: float, tick_ns: float, reference: pa.Table | None, is_fixed: bool) -> None:
+    def __init__(self, last_s: float, tick_ns: float, good: pa.Table | None, past: Source | None) -> None:
+        """`good` has the channels of a run to compare with. `past` is what the dataset held of this one."""
         self._tick_s, self._last_ticks = tick_ns * 1e-9, last_s * 1e9 / tick_ns
         self._sequence, self._boards = Sequence(tick_ns), Boards()
         self._rates = Rates(self._boards, self._last_ticks)
-        self._changes = Changes(self._boards, Reference(self._boards, reference, is_fixed))
-        self._awaited = dict.fromkeys(self._boards.streams.tolist(), Seen(0, time.monotonic(), ""))
+        channels = channels_of(past, tick_ns) if past and good is None else good
+        self._changes = Changes(self._boards, Reference(self._boards, channels, is_fixed=good is not None))
+        self._awaited = self._boards.streams.tolist()
         self._losses, self._damage = deque[Event](), deque[Event]()
-        self.n_events = self.n_frames = self.n_hits = self.n_lost_frames = 0
+        self._n_events = self.n_frames = self.n_hits = self.n_lost_frames = 0
+        if past and (totals := past.engine.rows("SELECT n_frames, n_hits FROM live_time()")):
+            (self.n_frames, self.n_hits), self.n_lost_frames = (
+                totals[0],
+                past.tally(past.runs[0]).counts["missing_frames"],
+            )
+
+    def is_enough(self, pieces: list[Piece]) -> bool:
+        """For a step. It is a small share of the run so far, so that a fault shows even in a backlog."""
+        n_events, n_banks = sum(len(piece.frames) for piece in pieces), sum(piece.n_banks for piece in pieces)
+        return n_events >= min(max(STEP_SHARE * self._n_events, LEAST_EVENTS), MOST_EVENTS) or n_banks >= MOST_BANKS
 
     def add(self, pieces: list[Piece]) -> None:
         sequence, n_frames = self._sequence, self._sequence.n_frames
         if filled := [piece for piece in pieces if len(piece.frames)]:
             placed = sequence.add(filled)
             self.n_hits += sum(int(to_numpy(piece.frames["n_hits"]).sum()) for piece in filled)
-            self.n_events += sum(len(piece.frames) for piece in filled)
+            self._n_events += sum(len(piece.frames) for piece in filled)
             self.n_frames += sequence.n_frames - n_frames
             if any(len(rows.tick) for rows in placed):
                 step = self._boards.count(filled, placed, sequence.stream_sets, sequence.period * self._tick_s)
                 self._rates.add(step)
                 if len(self._boards):
                     self._changes.add(step)
+        self._note_damage(pieces)
+        self.settle(takes_all=False)
+
+    def _note_damage(self, pieces: list[Piece]) -> None:
         for piece in pieces:
             errors = [row for row in piece.checks.to_pylist() if row["severity"] == "error"]
             if errors:
                 text = f"{piece.name}: {errors[-1]['message']}"
-                self._damage.append(Event(sequence.newest, sum(row["count"] for row in errors), text))
+                self._damage.append(Event(self._sequence.newest, sum(row["count"] for row in errors), text))
 
     def settle(self, takes_all: bool) -> None:
         if n_lost := self._sequence.settle(takes_all):
@@ -97,7 +114,7 @@ class Monitor:
         yield from (alarm for alarm in self._changes.alarms if alarm.roc not in gone)
 
     def _stopped_streams(self) -> Iterator[Alarm]:
-        streams, by_roc = self._awaited | self._sequence.streams, defaultdict(list)
+        streams, by_roc = dict.fromkeys(self._awaited, self._sequence.start) | self._sequence.streams, defaultdict(list)
         newest = max(self._sequence.streams.values(), default=None)
         for code, seen in sorted(streams.items()):
             by_roc[code // schema.STREAMS_PER_ROC].append(code if newest and self._has_stopped(seen, newest) else None)

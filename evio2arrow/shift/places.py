@@ -5,29 +5,40 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
+from evio2arrow.analysis.channels import Thresholds
 from evio2arrow.arrays import Array, distinct, to_arrow, to_numpy
 from evio2arrow.engine.connection import Engine
-from evio2arrow.shift.boards import COLUMNS, Boards
+from evio2arrow.shift.boards import COLUMNS, WORDS, Boards
 
 CRATE, BOARD, CHANNEL = range(3)
 LEVELS = ("crate", "board", "channel")
+# By level. The test is made again and again, so it asks for more than `channels` does; and one shower gives a board
+# or a crate many hits.
+MIN_SIGMA = (20, 14, 7)
 Address = tuple[int, ...]  # as much of roc, port and channel as applies
 
 
 class Places:
     def __init__(self, boards: Boards) -> None:
         self.rocs, self.n_boards = distinct(boards.rocs), len(boards)
-        self.crate_of_board = self.rocs.searchsorted(boards.rocs)
-        self._is_in_crate = self.crate_of_board[:, None] == np.arange(len(self.rocs))
+        crate_of_board = self.rocs.searchsorted(boards.rocs)
+        self._is_in_crate = crate_of_board[:, None] == np.arange(len(self.rocs))
         ports = list(zip(boards.rocs.tolist(), boards.ports.tolist(), strict=True))
         channels = [(*port, channel) for port in ports for channel in range(len(COLUMNS))]
         self.addresses: list[Address] = [*((roc,) for roc in self.rocs.tolist()), *ports, *channels]
         self.level = np.array([len(address) - 1 for address in self.addresses], np.int64)
         board_of_channel = len(self.rocs) + np.arange(len(boards)).repeat(len(COLUMNS))
         self.parent = np.concatenate(
-            [np.arange(len(self.rocs)), self.crate_of_board, board_of_channel]
+            [np.arange(len(self.rocs)), crate_of_board, board_of_channel]
         )  # a crate is its own
         self.crate = self.parent[self.parent]
+        is_words = [address[CHANNEL:] == (WORDS,) for address in self.addresses]  # only their board is named
+        self.min_sigma = np.where(is_words, np.inf, np.take(MIN_SIGMA, self.level))
+
+    def carried(self, values: Array, earlier: "Places") -> Array:
+        """From before some boards had come."""
+        known = dict(zip(earlier.addresses, values.tolist(), strict=True))
+        return np.array([known.get(address, 0) for address in self.addresses], values.dtype)
 
     def sums(self, by_channel: Array) -> Array:
         """From an array whose last axes are board and column."""
@@ -41,6 +52,13 @@ class Places:
         is_under: Array = (is_chosen[self.parent] | is_chosen[self.crate]) & (self.level > CRATE)
         return is_under
 
+    def topmost(self, is_chosen: Array) -> Array:
+        is_topmost: Array = is_chosen & ~self.is_under(is_chosen)
+        return is_topmost
+
+    def channels_of(self, is_chosen: Array) -> Array:
+        return self.by_channel(is_chosen | self.is_under(is_chosen))
+
     def by_channel(self, values: Array) -> Array:
         return values[self.level == CHANNEL].reshape(self.n_boards, len(COLUMNS))
 
@@ -53,7 +71,7 @@ def _engine() -> Engine:
     return Engine(threads=1, is_lean=True)
 
 
-def sigmas(n_hits: Array, n_expected: Array, n_before: Array, min_ratio: float) -> Array:
+def sigmas(n_hits: Array, n_expected: Array, n_before: Array, min_ratio: float = Thresholds.min_ratio) -> Array:
     """How far each count is from what a reference of `n_before` hits lets one expect. 0 within `min_ratio`."""
     for name, counts, exposure in (("own", n_hits, n_expected), ("past", np.floor(n_before), n_before)):
         zeros, rates = np.zeros(len(counts), np.int64), counts / np.where(exposure > 0, exposure, 1)

@@ -78,6 +78,7 @@ class Sequence:
         self._settled: dict[int, int] = {}  # by stripe, the tick up to which its gaps are counted
         self._steps: deque[tuple[float, int]] = deque()  # when each newest tick was reached
         self._n_stripes = 0
+        self.start = Seen(0, time.monotonic(), "")
         self.stripes: dict[int, Seen] = {}
         self.streams: dict[int, Seen] = {}
         self.stream_sets: dict[int, frozenset[int]] = {}
@@ -98,6 +99,7 @@ class Sequence:
         for each in new:
             each.last_tick = placed[id(each)][1] + shift
             self._note_rows(each, rows[id(each)])
+        self.start = self.start if old else Seen(0, time.monotonic(), "")
         self._steps.append((time.monotonic(), self.newest))
         return [rows[id(each)] for each in new]
 

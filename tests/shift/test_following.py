@@ -12,7 +12,7 @@ import pytest
 
 import evio2arrow
 from evio2arrow.pipeline import evio_input, rounds, spool
-from evio2arrow.shift import watching
+from evio2arrow.shift import loop
 from evio2arrow.simulate import Scenario, true_hits, write_run
 from evio2arrow.simulate.scenario import RUN_791_CRATES
 from evio2arrow.source.door import Request, open_source
@@ -30,8 +30,9 @@ rounds.FIRST_SECONDS = rounds.LEAST_SECONDS = rounds.MOST_SECONDS = 0
 def hurried(monkeypatch, small_parts):  # noqa: F811
     for name in ("FIRST_SECONDS", "LEAST_SECONDS", "MOST_SECONDS"):
         monkeypatch.setattr(rounds, name, 0)
-    monkeypatch.setattr(watching, "UPDATE_SECONDS", 0.01)
-    monkeypatch.setattr(watching, "POLL_SECONDS", 0.01)
+    monkeypatch.setattr(loop, "UPDATE_SECONDS", 0.01)
+    monkeypatch.setattr(loop, "STEP_SECONDS", 0.05)
+    monkeypatch.setattr(loop, "POLL_SECONDS", 0.01)
     monkeypatch.setattr(spool, "CELL_BYTES", 1 << 16)
 
 
@@ -176,7 +177,7 @@ def test_a_replaced_file_is_an_alarm_and_costs_no_row(tmp_path, live):
 
 def test_a_pause_is_an_alarm_until_data_comes(tmp_path, live, monkeypatch):
     updates = evio2arrow.watch(live, tmp_path / "out")
-    monkeypatch.setattr(watching, "STALLED_SECONDS", 0.05)
+    monkeypatch.setattr(loop, "STALLED_SECONDS", 0.05)
     assert next(update for update in updates if update.alarms).alarms[0].name == "no_data"
     write_run(live, RUN)
     assert "no_data" not in [alarm.name for alarm in next(updates).alarms]
