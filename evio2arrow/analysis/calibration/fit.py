@@ -24,40 +24,70 @@ class Fit(NamedTuple):
     n_pairs: Array
 
 
-def fit_group(time_ns: Array, member: Array, n_members: int) -> Fit:
+class _Sums(NamedTuple):
+    pulls: Array  # for each hit, the sum's slope
+    n_partners: Array  # for each hit, in the peak
+    curvature: Array  # for each two channels, whatever their weight
+
+
+def fit_group(time_ns: Array, member: Array, size: int) -> Fit:
     """Newton's method, from times that are in order and roughly aligned. The shifts add up to 0."""
-    shift_ns = np.zeros(n_members)
+    shift_ns = np.zeros(size)
+    curvature = _sum_pairs(time_ns, member, shift_ns, np.ones((size, size))).curvature
+    weight = _closeness(curvature)
+    has_peak = (curvature * weight).sum(axis=1) > 1
+    weight *= (both := np.outer(has_peak, has_peak))
     for _ in range(MAX_STEPS):
-        pulls, n_partners, curvature = _weigh_pairs(time_ns, shift_ns[member], member, n_members)
-        own = curvature.sum(axis=1)
-        # The sum does not change if all channels move alike. Adding 1 everywhere pins their mean.
-        inverse = np.linalg.inv(np.diag(own + 1e-6) - curvature + 1) - 1 / n_members**2
-        step_ns = (inverse @ np.bincount(member, pulls, n_members)).clip(-MAX_STEP_NS, MAX_STEP_NS)
-        shift_ns += step_ns - step_ns.mean()
+        sums = _sum_pairs(time_ns, member, shift_ns, weight)
+        # The sum does not change if all channels move alike. Adding `both` pins their mean.
+        inverse = np.linalg.inv(_laplacian(sums.curvature * weight) + 1e-6 * np.eye(size) + both)
+        step_ns = inverse @ np.bincount(member, sums.pulls, size)
+        shift_ns += step_ns.clip(-MAX_STEP_NS, MAX_STEP_NS)
         if abs(step_ns).max() < SETTLED_NS:
             break
-    # A hit's own jitter is in all of its pairs, so the scatter is that of hits, and not of pairs.
-    scatter = np.bincount(member, pulls**2, n_members)
-    n_hits = np.bincount(member[n_partners > 0], minlength=n_members)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        variance = np.maximum(abs(inverse.diagonal()) * scatter / own, LEAST_JITTER_NS**2 / n_hits)
-        uncertainty_ns = np.where((own > 0) & (n_hits >= MIN_HITS), np.sqrt(variance * n_hits / (n_hits - 1)), np.inf)
-    return Fit(shift_ns, uncertainty_ns, sum_by(member, n_partners, n_members))
+    variance = (inverse @ _scatter(time_ns, member, sums.pulls, size) * inverse).sum(axis=1)
+    n_hits = np.bincount(member[sums.n_partners > 0], minlength=size)
+    has_peak &= (n_hits >= MIN_HITS) & ((sums.curvature * weight).sum(axis=1) > 0)
+    variance = np.maximum(variance * n_hits, LEAST_JITTER_NS**2) / np.maximum(n_hits - 1, 1)
+    uncertainty_ns = np.where(has_peak, np.sqrt(variance), np.inf)
+    return Fit(shift_ns - shift_ns.mean(), uncertainty_ns, sum_by(member, sums.n_partners, size))
 
 
-def _weigh_pairs(time_ns: Array, shift_ns: Array, member: Array, size: int) -> tuple[Array, Array, Array]:
-    """For each hit, the sum's slope and its partners in the peak. For each two channels, the sum's curvature."""
-    pulls, n_partners, curvature = np.zeros(len(time_ns)), np.zeros(len(time_ns), np.int32), np.zeros(size * size)
+def _closeness(curvature: Array) -> Array:
+    """How far two channels have the same partners. Or one chance meeting of far ends would bend a long detector."""
+    alike = curvature + np.diag(abs(curvature).max(axis=1) + 1e-9)
+    for _ in range(2):  # after one round, a pair's own noise would still raise its weight
+        alike /= np.linalg.norm(alike, axis=1, keepdims=True)
+        alike = alike @ alike.T
+    return np.asarray(np.maximum(alike, 0) ** 4)
+
+
+def _sum_pairs(time_ns: Array, member: Array, shift_ns: Array, weight: Array) -> _Sums:
+    pulls, n_partners, curvature = np.zeros(len(time_ns)), np.zeros(len(time_ns), np.int32), np.zeros(weight.shape)
     for early, late in _pairs(time_ns, member):
-        gap_ns = (time_ns[late] - time_ns[early]) - (shift_ns[late] - shift_ns[early])
-        square = (gap_ns / BELL_NS) ** 2
+        one, other = member[early], member[late]
+        gap_ns = (time_ns[late] - shift_ns[other]) - (time_ns[early] - shift_ns[one])
+        square, cell = (gap_ns / BELL_NS) ** 2, one * len(weight) + other
         bell = np.exp(-square / 2)
-        for side, sign in ((late, 1), (early, -1)):
-            pulls[side] += sign * gap_ns * bell
-            n_partners[side] += abs(gap_ns) < PEAK_NS
-        np.add.at(curvature, member[early] * size + member[late], (1 - square) * bell)
-    matrix = curvature.reshape(size, size)
-    return pulls, n_partners, matrix + matrix.T
+        pull, is_in_peak = gap_ns * bell * weight.take(cell), abs(gap_ns) < PEAK_NS
+        pulls[late] += pull
+        pulls[early] -= pull
+        n_partners[late] += is_in_peak
+        n_partners[early] += is_in_peak
+        np.add.at(curvature.ravel(), cell, (1 - square) * bell)
+    return _Sums(pulls, n_partners, curvature + curvature.T)
+
+
+def _scatter(time_ns: Array, member: Array, pulls: Array, size: int) -> Array:
+    """The covariance of the channels' pulls. A hit's jitter is in all its pairs, so only bursts are independent."""
+    burst, products = np.cumsum(np.diff(time_ns, prepend=0) >= PAIR_NS), np.zeros((size, size))
+    for early, late in _pairs(burst * PAIR_NS, member):
+        np.add.at(products.ravel(), member[early] * size + member[late], pulls[early] * pulls[late])
+    return -_laplacian(products + products.T)  # a burst's pulls add up to 0
+
+
+def _laplacian(couplings: Array) -> Array:
+    return np.asarray(np.diag(couplings.sum(axis=1)) - couplings)
 
 
 def _pairs(time_ns: Array, member: Array) -> Iterator[tuple[Array, Array]]:

@@ -16,7 +16,7 @@ PEAK_BINS, MIN_PAIRS = 3, 3
 MIN_EXCESS = 1.1  # a real background is not quite flat, and many pairs would show it
 FALSE_LINKS = 1e-3  # at most so many in one search, however many channels there are
 MAX_MOMENTS = 1 << 15  # of one kind are compared with the others, which bounds time and memory
-PROBE_STEPS = 32
+MAX_LINKS, PROBE_STEPS = 64, 32  # of one kind, in one search
 
 
 class Kind(NamedTuple):
@@ -91,7 +91,7 @@ class PeakSearch:
         stops = cells.searchsorted(cells[starts] + PEAK_BINS)
         rows = cells[starts] // self._stride
         evidence = _evidence(stops - starts, np.bincount(other)[rows], MIN_EXCESS * PEAK_BINS / self._n_bins)
-        for _ in rows:
+        for _ in rows[:MAX_LINKS]:
             if evidence[best := evidence.argmax()] <= 0:
                 return
             lag = cells[starts[best] : stops[best]].mean() % self._stride - self._n_bins // 2

@@ -119,6 +119,24 @@ def test_detectors_that_meet_only_by_chance_are_groups_apart(tmp_path):
     np.testing.assert_allclose(found["t_offset_ns"], 8 * (found["channel"] - 3.5) * found["port"], atol=0.1)
 
 
+def test_showers_that_reach_only_neighbours_do_not_bend_a_long_detector(tmp_path):
+    draw = random.Random(2)
+    delays = [draw.uniform(0, 80) for _ in range(160)]
+
+    def frame(number):
+        ports = {port: [] for port in range(1, 11)}
+        for start, first in [(draw.uniform(10, 65000), draw.randrange(155)) for _ in range(10)]:
+            for strip in range(first, first + 6):
+                ports[strip // 16 + 1].append(build.hit(strip % 16, int(draw.gauss(start + delays[strip], 1.5)), 99))
+        return build.frame(number, [build.Stream(3, ports)])
+
+    raw = build.write(tmp_path / "a.evio", build.sro_bytes([frame(number) for number in range(400)]))
+    found = evio2arrow.convert(raw, tmp_path / "data").calibrate()
+    error = found["t_offset_ns"].to_numpy() - delays + np.mean(delays)
+    assert rms(error) < 1
+    assert abs(error / found["uncertainty_ns"].to_numpy()).max() < 4
+
+
 @pytest.mark.filterwarnings("ignore::evio2arrow.DataWarning")
 @pytest.mark.parametrize(
     "changes",
