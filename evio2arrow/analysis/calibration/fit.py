@@ -15,6 +15,7 @@ BELL_NS = 5  # the curve's standard deviation: about twice that of a pair's diff
 PAIR_NS, PEAK_NS = 4 * BELL_NS, 2 * BELL_NS  # pairs closer than these are weighed, and counted
 MAX_STEPS, MAX_STEP_NS, SETTLED_NS = 12, 3, 0.1
 LEAST_JITTER_NS = 0.5  # a few hits may agree exactly, as times come in steps of 4 ns
+LEAST_ALIKE = 0.1  # so that rare showers between two parts of a group still tie them
 MIN_HITS = 4  # in the peak; fewer do not show their scatter
 
 
@@ -31,26 +32,31 @@ class _Sums(NamedTuple):
 
 
 def fit_group(time_ns: Array, member: Array, size: int) -> Fit:
-    """Newton's method, from times that are in order and roughly aligned. The shifts add up to 0."""
-    shift_ns = np.zeros(size)
-    curvature = _sum_pairs(time_ns, member, shift_ns, np.ones((size, size))).curvature
+    """From times that are in order and roughly aligned. The shifts add up to 0."""
+    curvature = _sum_pairs(time_ns, member, np.zeros(size), np.ones((size, size))).curvature
     weight = _closeness(curvature)
     has_peak = (curvature * weight).sum(axis=1) > 1
-    weight *= (both := np.outer(has_peak, has_peak))
+    shift_ns, sums, inverse = _maximise(time_ns, member, weight * np.outer(has_peak, has_peak))
+    variance = (inverse @ _scatter(time_ns, member, sums.pulls, size) * inverse).sum(axis=1)
+    n_hits = np.bincount(member[sums.n_partners > 0], minlength=size)
+    variance = np.maximum(variance * n_hits, LEAST_JITTER_NS**2) / np.maximum(n_hits - 1, 1)
+    has_peak &= (n_hits >= MIN_HITS) & ((sums.curvature * weight).sum(axis=1) > 0)
+    return Fit(shift_ns, np.where(has_peak, np.sqrt(variance), np.inf), sum_by(member, sums.n_partners, size))
+
+
+def _maximise(time_ns: Array, member: Array, weight: Array) -> tuple[Array, _Sums, Array]:
+    """Newton's method. Gives the shifts, and the last sums with the inverse of their curvature."""
+    shift_ns = np.zeros(len(weight))
+    # The sum does not change if all channels move alike, or one with no weight. This holds them in place.
+    anchor = (weight > 0) + 1e-9 * np.eye(len(weight))
     for _ in range(MAX_STEPS):
         sums = _sum_pairs(time_ns, member, shift_ns, weight)
-        # The sum does not change if all channels move alike. Adding `both` pins their mean.
-        inverse = np.linalg.inv(_laplacian(sums.curvature * weight) + 1e-6 * np.eye(size) + both)
-        step_ns = inverse @ np.bincount(member, sums.pulls, size)
+        inverse = np.linalg.inv(_laplacian(sums.curvature * weight) + anchor)
+        step_ns = inverse @ np.bincount(member, sums.pulls, len(weight))
         shift_ns += step_ns.clip(-MAX_STEP_NS, MAX_STEP_NS)
         if abs(step_ns).max() < SETTLED_NS:
             break
-    variance = (inverse @ _scatter(time_ns, member, sums.pulls, size) * inverse).sum(axis=1)
-    n_hits = np.bincount(member[sums.n_partners > 0], minlength=size)
-    has_peak &= (n_hits >= MIN_HITS) & ((sums.curvature * weight).sum(axis=1) > 0)
-    variance = np.maximum(variance * n_hits, LEAST_JITTER_NS**2) / np.maximum(n_hits - 1, 1)
-    uncertainty_ns = np.where(has_peak, np.sqrt(variance), np.inf)
-    return Fit(shift_ns - shift_ns.mean(), uncertainty_ns, sum_by(member, sums.n_partners, size))
+    return shift_ns - shift_ns.mean(), sums, inverse
 
 
 def _closeness(curvature: Array) -> Array:
@@ -59,7 +65,7 @@ def _closeness(curvature: Array) -> Array:
     for _ in range(2):  # after one round, a pair's own noise would still raise its weight
         alike /= np.linalg.norm(alike, axis=1, keepdims=True)
         alike = alike @ alike.T
-    return np.asarray(np.maximum(alike, 0) ** 4)
+    return np.asarray(np.maximum(alike, LEAST_ALIKE) ** 4)
 
 
 def _sum_pairs(time_ns: Array, member: Array, shift_ns: Array, weight: Array) -> _Sums:
