@@ -1,7 +1,7 @@
-"""Some of a part's frames, read back as rows of `frames` and as payload banks with their hit words."""
+"""Some of a part's frames, read back as rows of `frames` and `ports`, and as payload banks with their hit words."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -32,27 +32,30 @@ class Banks(NamedTuple):
     words: Array  # the hits of one bank after the other
 
 
-def in_rocs(roc: Array, rocs: Rocs) -> Array:
+def _in_rocs(roc: Array, rocs: Rocs) -> Array:
     return np.ones(len(roc), bool) if rocs is None else np.isin(roc, list(rocs))
 
 
 def read_frames(held: Held, part: int, events: Events, rocs: Rocs) -> Frames:
-    rows = _frame_rows(held, part)
-    taken, streams = (
-        np.flatnonzero(events.has(to_numpy(rows["event_index"]))),
-        pa.concat_arrays(rows["live_streams"].chunks),
-    )
+    rows = _small_rows(held, "frames", part)
+    taken = np.flatnonzero(events.has(to_numpy(rows["event_index"])))
+    streams = pa.concat_arrays(rows["live_streams"].chunks)
     offsets = to_numpy(streams.offsets)
     owner, at = spread(offsets[taken], np.diff(offsets)[taken])
     codes = to_numpy(streams.values)[at]
-    is_chosen = in_rocs(codes // schema.STREAMS_PER_ROC, rocs)
+    is_chosen = _in_rocs(codes // schema.STREAMS_PER_ROC, rocs)
     columns = {name: to_numpy(rows[name])[taken] for name in rows.column_names if name != "live_streams"}
     return Frames(columns, owner[is_chosen], codes[is_chosen])
 
 
-def _frame_rows(held: Held, part: int) -> pa.Table:
-    start, stop = offsets_of(np.array([each.n_rows["frames"] for each in held.manifest.parts]))[part : part + 2]
-    with held.small_file("frames") as file:
+def read_ports(held: Held, part: int, rocs: Rocs) -> list[dict[str, Any]]:
+    rows = _small_rows(held, "ports", part).to_pylist() if held.manifest.parts[part].n_rows["ports"] else []
+    return [row for row in rows if rocs is None or row["roc"] in rocs]
+
+
+def _small_rows(held: Held, table: str, part: int) -> pa.Table:
+    start, stop = offsets_of(np.array([each.n_rows[table] for each in held.manifest.parts]))[part : part + 2]
+    with held.small_file(table) as file:
         edges = offsets_of(np.array([file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]))
         groups = range(edges.searchsorted(start, "right") - 1, edges.searchsorted(stop))
         return file.read_row_groups(groups, use_threads=False).slice(start - edges[groups.start], stop - start)
@@ -104,7 +107,7 @@ def _crates(held: Held, part: int, events: Events, rocs: Rocs) -> dict[int, _Cra
         n_hits = sum(to_numpy(batch[name]) for name in schema.CHANNEL_COUNTS)
         found.append(np.array([*(to_numpy(batch[name]) for name in names), n_hits], np.int32))
     banks = dict(zip([*names, "n_hits"], np.concatenate(found, axis=1), strict=True))
-    is_taken = events.has(banks["part_event"] + held.part_events[part]) & in_rocs(banks["roc"], rocs)
+    is_taken = events.has(banks["part_event"] + held.part_events[part]) & _in_rocs(banks["roc"], rocs)
     crates = {}
     for roc in distinct(banks["roc"][is_taken]).tolist():
         own = np.flatnonzero(banks["roc"] == roc)
@@ -132,6 +135,6 @@ def _runs(keys: Array, sizes: Array) -> Array:
 def read_hits(held: Held, table: str, part: int, events: Events, rocs: Rocs) -> Iterator[Columns]:
     """The chosen rows of a table of hits, with their `part_event`."""
     for batch, its_events in with_events(held, table, part):
-        if len(taken := np.flatnonzero(events.has(its_events) & in_rocs(to_numpy(batch["roc"]), rocs))):
+        if len(taken := np.flatnonzero(events.has(its_events) & _in_rocs(to_numpy(batch["roc"]), rocs))):
             columns = {name: to_numpy(batch[name])[taken] for name in batch.schema.names}
             yield columns | {"part_event": its_events[taken] - held.part_events[part]}

@@ -61,19 +61,16 @@ class DumpSeries:
         target = self._writer.target
         path = target.path(0)
         name = parse_name(path.name)
-        older = (
-            find_series(path.parent).get((name.prefix, name.format), [])
-            if name and os.path.lexists(path.parent)
-            else []
-        )
+        if name is None or not os.path.lexists(path.parent):
+            return
+        older = find_series(path.parent).get((name.prefix, name.format), [])
         if older and not target.overwrite:
             raise DatasetError(
                 f"{path.parent} already has {len(older):,} dump(s) of this series, from {older[0]}. Nothing was "
                 "changed. Choose another --base-dir or --file-name, or replace them with --overwrite."
             )
         if left := [name for name in older if name.counter >= self.n_frames]:
-            message = f"{len(left):,} older dump(s) from {left[0]} on stay, and will read as part of this series."
-            warn(message)
+            warn(f"{len(left):,} older dump(s) from {left[0]} on stay, and will read as part of this series.")
 
     def write(self, progress: Progress | None = None) -> Iterator[Path]:
         """Yields each dump, in order, once it is written."""

@@ -1,26 +1,21 @@
 """A selection, or its frames that have an event, as a dataset of its own or as an EVIO file."""
 
+import os
 from collections.abc import Iterator
 from itertools import groupby
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from evio2arrow.errors import DatasetError, NotInDataError, UsageError
+from evio2arrow.errors import NotInDataError, UsageError
 from evio2arrow.evio.names import is_evio_name
 from evio2arrow.export.chosen import Share, Trigger, chosen_events
 from evio2arrow.export.frame_order import windows
+from evio2arrow.export.skim_commit import commit_skim
 from evio2arrow.export.skim_input import SkimInput
 from evio2arrow.export.skim_raw import note_raw
-from evio2arrow.parallel.workers import Progress, executor_for
-from evio2arrow.pipeline.job import RESUME, Job
-from evio2arrow.pipeline.runner import Runner, releasing
+from evio2arrow.parallel.workers import Progress
 from evio2arrow.source.source import Source
-from evio2arrow.source.timeline.recorded import record_of_file, record_of_run
-from evio2arrow.store import changes, layout
-from evio2arrow.store.catalog import list_briefly
-from evio2arrow.store.destination import writing_to
-from evio2arrow.store.location import Local, Location, PathLike, locate, printable
-from evio2arrow.store.manifest import Manifest, read_manifest
+from evio2arrow.source.timeline.recorded import Record, record_of_file, record_of_run
+from evio2arrow.store.location import PathLike, locate, printable
 
 
 class Skim(NamedTuple):
@@ -39,8 +34,10 @@ def write_skim(
     progress: Progress | None = None,
 ) -> Skim:
     """`events` is a file of `coincidences`. `raw` is the folder that has the raw files now."""
+    if wrong := [each for each in (output, events or "", raw or "") if not isinstance(each, str | os.PathLike)]:
+        raise UsageError(f"A skim's output, events and raw folder are paths, not {wrong[0]!r}.")
     place = locate(output)
-    is_evio = is_evio_name(place.name) and not place.name.endswith(".parquet")
+    is_evio = is_evio_name(place.name)
     if not source.catalogs:
         raise UsageError(f"{source.name} is raw data, and a skim is taken from a dataset. Convert it first.")
     if raw is not None and not is_evio:
@@ -53,9 +50,12 @@ def write_skim(
     if is_evio:
         from evio2arrow.export.skim_evio import write_evio
 
-        return Skim(True, _count_frames(shares), write_evio(shares, place, raw, progress), n_errors)
+        return Skim(True, *write_evio(shares, place, raw, progress), n_errors)
     how = {"source": source.name, "selection": str(source.selection), "events": events and printable(str(events))}
-    manifests = _commit(source, [_as_input(share, how) for share in shares], place, progress)
+    records = {timeline: record_of_run(timeline) for timeline in {share.timeline for share in shares}}
+    manifests = commit_skim(
+        source, [_as_input(share, how, records[share.timeline]) for share in shares], place, progress
+    )
     n_bytes = sum(file.n_bytes for manifest in manifests for file in manifest.files)
     return Skim(False, _count_frames(shares), n_bytes, n_errors)
 
@@ -86,7 +86,7 @@ def _triggers(runs: list[int], events: PathLike | None) -> dict[int, Trigger | N
     return {run: frames.of_run(run) for run in runs}
 
 
-def _as_input(share: Share, how: dict[str, Any]) -> SkimInput:
+def _as_input(share: Share, how: dict[str, Any], record: Record) -> SkimInput:
     timeline, earlier = share.timeline, share.held.manifest.notes.get("skim", {})
     skim = how | {
         "is_triggered": bool(how["events"] or earlier.get("is_triggered")),
@@ -99,46 +99,6 @@ def _as_input(share: Share, how: dict[str, Any]) -> SkimInput:
         "frame_period_ticks": timeline.pace.period,
         "n_stripes": timeline.n_stripes,
         "has_split_frames": timeline.has_split_frames,
-        "timeline": {"run": record_of_run(timeline), **record_of_file(timeline, share.file, share.gaps)},
+        "timeline": {"run": record, **record_of_file(timeline, share.file, share.gaps)},
     }
     return SkimInput(share.held, share.events, share.rocs, share.findings(), notes)
-
-
-def _commit(source: Source, inputs: list[SkimInput], root: Location, progress: Progress | None) -> list[Manifest]:
-    """All appear together, as a skim that lacked an input would not show it."""
-    has_dcrb = {(held.run, held.name) for held in source.inputs if "dcrb_hits" in held.tables}
-    keys = [(each.run, each.name) for each in inputs]
-    jobs = [Job(each, root, key in has_dcrb, overwrite=False) for each, key in zip(inputs, keys, strict=True)]
-    if any(_is_same(root, catalog.root) for catalog in source.catalogs):
-        raise UsageError(f"{root} is what the skim is taken from. Choose another with -o.")
-    with writing_to(root), changes.changing(root, keys):
-        _refuse_held(root, keys)
-        with changes.adding(root, keys) as begun:
-            try:
-                with releasing(jobs), executor_for(None, source.workers) as pool:
-                    Runner(pool, source.workers, progress).run(jobs)
-            finally:
-                begun += (key for key in keys if _is_ours(read_manifest(layout.manifest_file(root, *key))))
-            if problems := [job.problem.removesuffix(RESUME).strip() for job in jobs if job.problem]:
-                raise DatasetError("\n".join(dict.fromkeys(problems)))
-    return [job.outcome.manifest for job in jobs if job.outcome]
-
-
-def _is_ours(manifest: Manifest | None) -> bool:
-    """A conversion that began before us may have taken the name."""
-    return manifest is None or "skim" in manifest.notes
-
-
-def _is_same(one: Location, other: Location) -> bool:
-    if isinstance(one, Local) and isinstance(other, Local):
-        return Path(one.address).resolve() == Path(other.address).resolve()
-    return one.address == other.address
-
-
-def _refuse_held(root: Location, keys: list[layout.InputKey]) -> None:
-    unfinished = layout.list_unfinished(root)
-    if held := [key for key in keys if key in unfinished or layout.manifest_file(root, *key).entry()]:
-        raise DatasetError(
-            f"{root} already holds {list_briefly([name for _, name in held], 3)}. Nothing was changed. Skim into "
-            f"another dataset, or first take that out with `evio2arrow remove --run {held[0][0]}`."
-        )

@@ -12,7 +12,7 @@ from evio2arrow.evio import headers
 from evio2arrow.evio import words as w
 from evio2arrow.evio.rebuild import frame_head
 from evio2arrow.export.chosen import Share
-from evio2arrow.export.frame_order import Window, windows
+from evio2arrow.export.frame_order import windows
 from evio2arrow.export.skim_raw import RawFile
 from evio2arrow.parallel.workers import Progress
 from evio2arrow.source.timeline.rows import Rows
@@ -21,13 +21,16 @@ from evio2arrow.store.location import Local, Location, PathLike
 from evio2arrow.store.outputs import replacing
 
 WINDOW_WORDS, RECORD_WORDS = 32 << 20, 1 << 18
+MOST_STREAMS = 0x7F  # that a frame's header can count
 LAST_RECORD = 1 << 9
 WORDS_PER_STREAM = 64  # a guess at its headers
 VERSION, HEADER_WORDS, FILE_HEADER = 6, headers.HEADER_WORDS[6], 1
 
 
-def write_evio(shares: list[Share], place: Location, raw: PathLike | None, progress: Progress | None) -> int:
-    """Says how many bytes it wrote."""
+def write_evio(
+    shares: list[Share], place: Location, raw: PathLike | None, progress: Progress | None
+) -> tuple[int, int]:
+    """Says how many frames and bytes it wrote."""
     if len(runs := sorted({share.held.run for share in shares})) > 1:
         raise UsageError(f"An EVIO file holds one run, and these are {list_briefly(runs)}. Choose one with --run.")
     if not isinstance(place, Local):
@@ -35,12 +38,15 @@ def write_evio(shares: list[Share], place: Location, raw: PathLike | None, progr
     counts = shares[0].held.manifest.counts
     with replacing(place.as_given) as draft, draft.open("wb") as file:
         writer = _Writer(file, ">" if counts["big-endian"] > counts["little-endian"] else "<")
-        for event in _events(shares, raw, progress):
-            writer.add(event)
-        return writer.finish()
+        n_frames = 0
+        for events in filter(None, _frames(shares, raw, progress)):
+            writer.add(events)
+            n_frames += 1
+        return n_frames, writer.finish()
 
 
-def _events(shares: list[Share], folder: PathLike | None, progress: Progress | None) -> Iterator[Array]:
+def _frames(shares: list[Share], folder: PathLike | None, progress: Progress | None) -> Iterator[list[Array]]:
+    """The events of each."""
     timeline, chosen = shares[0].timeline, {share.file: share.events for share in shares}
     files = {share.file: (RawFile(share.held.manifest, folder), share.rocs) for share in shares if share.events}
     n_done, total = 0, sum(window.n_frames for window in windows(timeline, chosen))
@@ -55,23 +61,25 @@ def _events(shares: list[Share], folder: PathLike | None, progress: Progress | N
             raw, rocs = files[file]
             found = raw.events(window.rows.event_index[rows], window.rows.byte_offset[rows], rocs)
             events.update(zip(rows.tolist(), found, strict=True))
-        yield from _built(window, events)
+        for start, stop in pairwise(window.edges.tolist()):
+            own = [event for row in range(start, stop) if len(event := events.pop(row))]
+            yield _built(own, int(window.rows.frame[start]), int(window.rows.timestamp[start]))
         if progress:
             progress(n_done := n_done + window.n_frames, total)
 
 
-def _built(window: Window, events: dict[int, Array]) -> Iterator[Array]:
+def _built(events: list[Array], number: int, timestamp: int) -> list[Array]:
     """Other programs read only built frames, so the bare ROC banks of a frame get a header."""
-    for start, stop in pairwise(window.edges.tolist()):
-        own = [event for row in range(start, stop) if len(event := events.pop(row))]
-        yield from (event for event in own if w.is_frame(int(event[1])))
-        if banks := [event for event in own if not w.is_frame(int(event[1]))]:
-            high, low = divmod(int(window.rows.timestamp[start]) % (1 << 64), 1 << 32)
-            header = w.bank_header(w.FRAME, w.BANK_OF_BANKS, min(len(banks), 0x7F))
-            head = frame_head(header, (int(window.rows.frame[start]), low, high), _aggregation_info(banks))
-            frame = np.concatenate([np.array(head, np.uint32), *banks])
-            frame[0] = len(frame) - 1
-            yield frame
+    built = [event for event in events if w.is_frame(int(event[1]))]
+    if not (banks := [event for event in events if not w.is_frame(int(event[1]))]):
+        return built
+    high, low = divmod(timestamp % (1 << 64), 1 << 32)
+    header = w.bank_header(w.FRAME, w.BANK_OF_BANKS, min(len(banks), MOST_STREAMS))
+    frame = np.concatenate(
+        [np.array(frame_head(header, (number, low, high), _aggregation_info(banks)), np.uint32), *banks]
+    )
+    frame[0] = len(frame) - 1
+    return [*built, frame]
 
 
 def _aggregation_info(banks: list[Array]) -> list[int]:
@@ -88,9 +96,9 @@ class _Writer:
         self._n_words = self._n_records = 0
         self._write_file_header(0)
 
-    def add(self, event: Array) -> None:
-        self._events.append(event)
-        self._n_words += len(event)
+    def add(self, events: list[Array]) -> None:
+        self._events += events
+        self._n_words += sum(map(len, events))
         if self._n_words >= RECORD_WORDS:
             self._write_record(VERSION)
 

@@ -1,12 +1,10 @@
 """The chosen frames of a converted input, as an input of the converter. Positions are those of its source."""
 
-from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from evio2arrow.arrays import offsets_of
 from evio2arrow.decode.tables import Rows
 from evio2arrow.export.chosen import Events, Rocs
 from evio2arrow.export.skim_part import PartSkimmer
@@ -17,6 +15,7 @@ from evio2arrow.source.held import Held
 from evio2arrow.store.manifest import Receipt, new_digest, total_counts
 
 PART_WORDS = 16 << 20  # each part has its own spectra, which would outweigh a few hits
+WEIGHTS = {"hits": 1, "non_fadc_words": 1, "frames": 16}  # rows of `frames` wait until their part ends
 INHERITED_COUNTS = ("events", "left_out_frames", "records", "trailers", "little-endian", "big-endian")
 
 
@@ -29,12 +28,12 @@ class SkimInput:
         self._n_events = np.diff(events.count_before(held.part_events))  # that it takes from each part
 
     def plan(self, tables: frozenset[str]) -> list[Part]:
-        parts, bounds, n_words = self._held.manifest.parts, [0], 0.0
-        for part, n_events in zip(parts, self._n_events.tolist(), strict=True):
-            own = (part.counts.get("hits", 0) + part.counts.get("non_fadc_words", 0)) * n_events
-            if n_events and n_words >= PART_WORDS:
-                bounds, n_words = [*bounds, part.begin], 0.0
-            n_words += own / max(part.counts.get("events", 0), 1)
+        bounds, n_words = [0], 0
+        for part in self._used(self._held.manifest.parts):
+            if n_words >= PART_WORDS:
+                bounds, n_words = [*bounds, part.begin], 0
+            n_all = sum(part.counts.get(name, 0) * weight for name, weight in WEIGHTS.items())
+            n_words += n_all * self._n_events[part.index] // part.counts["events"]
         spans = enumerate(pairwise([*bounds, self.extent]))
         return [Part(self, index, begin, end, end - begin, tables, self.stamp) for index, (begin, end) in spans]
 
@@ -42,8 +41,8 @@ class SkimInput:
         sources = [each for each in self._held.manifest.parts if part.begin <= each.begin < part.end]
         first_event = int(self._held.part_events[sources[0].index])
         skimmer = PartSkimmer(self._held, self._events, self._rocs, part.index, first_event)
-        for source in (source for source in sources if self._n_events[source.index] and source.n_rows["frames"]):
-            yield from _one_ahead(skimmer.add(source.index, self._ports(source)))
+        for source in self._used(sources):
+            yield from _one_ahead(skimmer.add(source.index))
         yield from skimmer.finish()
         counts, inherited = skimmer.counts, total_counts(sources)
         counts.update({name: inherited[name] for name in INHERITED_COUNTS})
@@ -54,11 +53,8 @@ class SkimInput:
         receipt.counts, receipt.digest = dict(+counts), self.digest(part.begin, part.end)
         receipt.records_end = max(source.records_end for source in sources)
 
-    def _ports(self, source: Receipt) -> list[dict[str, Any]]:
-        starts = offsets_of(np.array([part.n_rows["ports"] for part in self._held.manifest.parts]))
-        with self._held.small_file("ports") as file:
-            rows = file.read(use_threads=False).slice(starts[source.index], source.n_rows["ports"])
-        return list(rows.to_pylist())
+    def _used(self, parts: list[Receipt]) -> list[Receipt]:
+        return [part for part in parts if self._n_events[part.index] and part.n_rows["frames"]]
 
     def digest(self, begin: int, end: int) -> str:
         return new_digest(f"{self.stamp} {begin} {end}".encode()).hexdigest()
@@ -70,7 +66,7 @@ class SkimInput:
         return []
 
 
-def _one_ahead(rows: Iterator[Any]) -> Rows:
+def _one_ahead(rows: Rows) -> Rows:
     """The next rows are read and counted while these are written, as most skims have fewer parts than workers."""
     with Threads(1) as pool:
         coming = pool.submit(next, rows, None)

@@ -115,6 +115,7 @@ def test_a_skim_and_the_whole_never_take_each_others_place(cli, run791):
         (["skim", "whole", "--frames", "30-39", "-o", "skim"], "already holds"),
         (["skim", "skim", "-o", "whole"], "already holds"),
         (["convert", DATA / "run791", "-o", "skim"], "Nothing was changed"),
+        (["merge", "whole", "-o", "skim"], "Nothing was changed"),
         (["stats", "whole", "skim"], "different inputs"),
     ]:
         result = cli(*words)
