@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from evio2arrow.simulate import Fault, Scenario, write_run
-from tests.build import Stream, frame, hit, sro_bytes, write
+from tests.build import DATA, Stream, frame, hit, sro_bytes, write
 from tests.report.runs import PERIOD_S, convert_frames, steady
 
 
@@ -44,6 +44,11 @@ def test_a_triggered_skim_says_that_its_rates_are_biased(cli, tmp_path):
     cli("report", "skim.parquet", "-o", "page.html")
     assert "its rates are biased" in part("entry")
     assert part("tiles").startswith("fADC250 hits16 Frames2 ")
+
+
+def test_dumps_with_no_frames_say_so(cli):
+    cli("report", DATA / "dumps/asdf_n2", "-o", "page.html")
+    assert "no stream frames" in part("entry")
 
 
 def test_a_dead_crate_heads_the_worst_crates(cli):

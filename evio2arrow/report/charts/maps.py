@@ -12,7 +12,7 @@ from evio2arrow.report.charts.parts import (
     INK,
     PALE_BLUE,
     RED,
-    SI_LABEL,
+    WHOLE_LABEL,
     Chart,
     count_axis,
     layered,
@@ -101,7 +101,7 @@ def frame(columns: Columns, level: str) -> Chart:
 
 def _shade(field: str, title: str | list[str], columns: Columns) -> Any:
     legend = alt.Legend(
-        labelExpr=SI_LABEL,
+        labelExpr=WHOLE_LABEL,
         tickCount=10,
         labelOverlap="greedy",
         labelSeparation=8,

@@ -13,6 +13,7 @@ BLUE, PALE_BLUE, RED, GREY, INK = "#2f5fa3", "#cbdcf3", "#d1342f", "#e3e6ea", "#
 WIDTH, HEIGHT = 560, 240
 FRAME_US = 65.536  # all that the time field of a hit can hold
 SI_LABEL = "format(datum.value, datum.value < 1 ? '~g' : '.3~s')"
+WHOLE_LABEL = f"datum.value % 1 ? '' : {SI_LABEL}"
 
 
 def layered(columns: Columns, layers: Sequence[Any], height: int = HEIGHT) -> Chart:
@@ -29,7 +30,7 @@ def x_axis(title: str, high: float, field: str = "low", low: float = 0) -> Any:
 
 
 def count_axis(title: str, field: str = "value") -> Any:
-    axis = alt.Axis(labelExpr=f"datum.value % 1 ? '' : {SI_LABEL}", tickCount=5, tickMinStep=1)
+    axis = alt.Axis(labelExpr=WHOLE_LABEL, tickCount=5, tickMinStep=1)
     return alt.Y(f"{field}:Q", title=title, axis=axis)
 
 
