@@ -8,7 +8,7 @@ from concurrent.futures import BrokenExecutor, Future, wait
 from contextlib import contextmanager
 from pathlib import Path
 
-from evio2arrow.errors import Evio2ArrowError
+from evio2arrow.errors import Evio2ArrowError, UsageError
 from evio2arrow.parallel import pools
 from evio2arrow.source.door import Request, open_source
 from evio2arrow.store.location import Local, Location, PathLike
@@ -21,9 +21,8 @@ MOST_FAILURES = 2  # in a row; one may come of a commit while it was read
 
 class LivePage:
     def __init__(self, root: Location, path: PathLike, tick_ns: float) -> None:
-        from evio2arrow.report.page import check_name
-
-        check_name(path)
+        if Path(path).suffix.lower() not in (".html", ".htm"):
+            raise UsageError(f"{path}: the name of the page must end in .html.")
         refuse_output(path)
         self._root, self._path, self._tick_ns = root, Local(path).path, tick_ns
         self._work: Future[float] | None = None

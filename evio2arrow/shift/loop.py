@@ -1,6 +1,7 @@
 """Poll, count what is new, judge it, tell; and again."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from threading import Event, main_thread
 from typing import Any
@@ -14,6 +15,7 @@ from evio2arrow.shift.update import Alarm, Update
 
 POLL_SECONDS, STEP_SECONDS, UPDATE_SECONDS = 0.1, 0.5, 1.0
 MOST_AGE_SECONDS, MOST_BYTES_AT_STOP = 30.0, 1 << 30
+LOSING_SECONDS = 6.0  # longer than a live writer's window, which comes all at once
 MOST_RUNS = 4  # that are remembered
 
 
@@ -27,7 +29,7 @@ class Loop:
         self._run: int | None = None  # of the last step
         self._put_off: Piece | None = None  # the first of another run
         self._stepped_at = time.monotonic() - STEP_SECONDS
-        self._behind_since: float | None = None
+        self._backlog: deque[tuple[float, int]] = deque()  # when, and how many bytes; empty once all is read
 
     def updates(self, stop: Event, idle_s: float | None) -> Iterator[Update]:
         try:
@@ -44,7 +46,7 @@ class Loop:
         told_at = 0.0
         while not stop.is_set():
             self._follower.poll()
-            is_due = self._behind_since is not None or time.monotonic() - self._stepped_at >= STEP_SECONDS
+            is_due = bool(self._backlog) or time.monotonic() - self._stepped_at >= STEP_SECONDS
             if (is_due and self._step()) or time.monotonic() - told_at >= UPDATE_SECONDS:
                 told_at = time.monotonic()
                 yield self._update()
@@ -66,6 +68,14 @@ class Loop:
         return self._follower.has_unread or self._put_off is not None
 
     @property
+    def _is_losing_ground(self) -> bool:
+        """A backlog that shrinks, as after a late start, is no alarm."""
+        if not self._backlog:
+            return False
+        (first_at, first_bytes), (last_at, last_bytes) = self._backlog[0], self._backlog[-1]
+        return last_at - first_at >= LOSING_SECONDS and last_bytes >= first_bytes
+
+    @property
     def _is_far_behind(self) -> bool:
         """Then whoever asks to stop would have to wait too long."""
         return self._follower.unread_bytes > MOST_BYTES_AT_STOP or self._rounds.age_s > MOST_AGE_SECONDS
@@ -84,8 +94,15 @@ class Loop:
             self._show(first.run, monitor)
             monitor.add(self._gather([first], monitor, began_at + STEP_SECONDS))
             self._stepped_at = began_at
-        self._behind_since = (self._behind_since or began_at) if self._has_unread else None
+        self._note_backlog()
         return first is not None
+
+    def _note_backlog(self) -> None:
+        self._backlog.append((now := time.monotonic(), self._follower.unread_bytes))
+        while len(self._backlog) > 1 and self._backlog[1][0] <= now - LOSING_SECONDS:
+            self._backlog.popleft()
+        if not self._has_unread:
+            self._backlog.clear()
 
     def _show(self, run: int, monitor: Monitor) -> None:
         self._run, self._monitors = run, dict([*self._monitors.items(), (run, monitor)][-MOST_RUNS:])
@@ -114,10 +131,10 @@ class Loop:
     def _own_alarms(self) -> Iterator[Alarm]:
         problems = [*self._follower.problems, *self._rounds.problems, *(self._page.problems if self._page else ())]
         yield from (Alarm("problem", problem) for problem in dict.fromkeys(problems))
-        if self._behind_since and time.monotonic() - self._behind_since > STALLED_SECONDS:
+        if self._is_losing_ground:
             unread = f"{self._follower.unread_bytes / 1e6:,.0f} MB"
             yield Alarm("behind", f"not keeping up: {unread} wait on the disk; none is lost")
-        elif self._rounds.age_s > MOST_AGE_SECONDS:
+        elif self._rounds.age_s > MOST_AGE_SECONDS and self._follower.idle_s < STALLED_SECONDS:
             yield Alarm("behind", f"not keeping up: the dataset is {self._rounds.age_s:,.0f} s behind; nothing is lost")
         if self._is_stalled:
             yield Alarm("no_data", f"no data has come for {self._follower.idle_s:,.0f} s")

@@ -135,6 +135,7 @@ class Monitor:
     def _stopped_stripes(self) -> Iterator[Alarm]:
         stripes = self._sequence.stripes.values()
         for seen in stripes:
-            behind_s = max(max(other.at - seen.at, (other.tick - seen.tick) * self._tick_s) for other in stripes)
-            if behind_s > STALLED_SECONDS:
-                yield Alarm("stopped_stripe", f"{seen.name} has stopped growing, and the other stripes have not")
+            n_ticks = max(stripes).tick - seen.tick
+            is_late = max(max(stripes).at - seen.at, n_ticks * self._tick_s) > STALLED_SECONDS
+            if is_late and self._sequence.n_due(n_ticks) > ROUTINE_FRAMES * len(stripes):
+                yield Alarm("stopped_stripe", f"{seen.name} has stopped; the other stripes go on")

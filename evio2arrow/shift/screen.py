@@ -25,7 +25,7 @@ def lines(update: Update, width: int, height: int) -> Iterator[Text]:
 def _head(update: Update) -> Iterator[Text]:
     run = "Waiting for data" if update.run is None else f"Run {update.run}"
     yield Text.assemble((run, "bold"), f"  {time.strftime('%X')}  {update.folder} → {update.dataset}")
-    lost = f"{update.n_lost_frames:,} lost" + (f", {update.lost_share:.2%} of late" if update.lost_share else "")
+    lost = f"{update.n_lost_frames:,} lost" + (f", {update.lost_share:.2%} lately" if update.lost_share else "")
     yield Text(f"{update.n_frames:,} frames ({lost}), {update.n_hits:,} hits")
     yield Text(
         f"Behind: the screen by {update.unread_bytes / 1e6:,.0f} MB, the dataset by {update.dataset_age_s:,.0f} s"

@@ -11,6 +11,7 @@ from evio2arrow.simulate.faults import ADDRESSES, HOT_CHANNEL
 from evio2arrow.simulate.files import Speed, write_run
 from evio2arrow.simulate.scenario import (
     FRAME_NS,
+    ODD_AND_EVEN,
     RUN_791_CRATES,
     RUN_791_DCRB_WORDS,
     RUN_791_HITS,
@@ -25,6 +26,7 @@ from evio2arrow.simulate.truth import save_truth
 from evio2arrow.store.location import PathLike
 
 MAX_PER_FRAME, MAX_COUNTER = 1_000_000, (1 << 31) - 1
+SLOT_PORTS = dict(zip([*range(10, 2, -1), *range(13, 21)], [*ODD_AND_EVEN[0], *ODD_AND_EVEN[1]], strict=True))
 NUMBER = r"[0-9]{1,10}(?:\.[0-9]*)?|\.[0-9]+"
 MOMENT = rf"[0-9]{{1,10}}f|{NUMBER}"
 FAULT = re.compile(rf"(\w+)((?::[0-9]{{1,5}})*)(?:@({MOMENT})(?:-({MOMENT}))?)?")
@@ -137,19 +139,28 @@ def _crates(rocs: tuple[int, ...]) -> tuple[Crate, ...]:
     return tuple(crate for crate in RUN_791_CRATES if crate.roc in rocs or not rocs)
 
 
+def _with_port(address: str) -> str:
+    """In place of a slot, as in 7:slot9:12."""
+    if not (match := re.search(r"(?<=[0-9]:)slot([0-9]{1,5})", address)):
+        return address
+    if (port := SLOT_PORTS.get(int(match[1]))) is None:
+        raise UsageError(f"{address}: boards stand in the slots 3 to 10 and 13 to 20.")
+    return address.replace(match[0], str(port), 1)
+
+
 def _planted_rates(dead: Iterable[str], hot: Iterable[str]) -> dict[tuple[int, int, int], float]:
     rates: dict[tuple[int, int, int], float] = {}
     for factor, texts in ((0, dead), (HOT_CHANNEL, hot)):
         for text in texts:
-            if not (match := re.fullmatch(r"([0-9]{1,5}):([0-9]{1,5}):([0-9]{1,5})", text)):
-                raise UsageError(f"A channel is ROC:PORT:CHANNEL, such as 7:3:12; not {text!r}.")
+            if not (match := re.fullmatch(r"([0-9]{1,5}):([0-9]{1,5}):([0-9]{1,5})", _with_port(text))):
+                raise UsageError(f"A channel is ROC:PORT:CHANNEL, such as 7:3:12 or 7:slot9:12; not {text!r}.")
             if rates.setdefault((int(match[1]), int(match[2]), int(match[3])), factor) != factor:
                 raise UsageError(f"Channel {text} cannot be both dead and hot.")
     return rates
 
 
 def _fault(text: str) -> Fault:
-    if not (match := FAULT.fullmatch(text)):
+    if not (match := FAULT.fullmatch(_with_port(text))):
         raise UsageError(f"A fault is KIND:WHERE@FROM-TO, such as silent:7@1.5-3 or lost@100f-110f; not {text!r}.")
     kind, numbers = cast(FaultKind, match[1]), [int(number) for number in match[2].split(":")[1:]]
     names = ADDRESSES.get(kind, ("roc",))

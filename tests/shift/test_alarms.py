@@ -1,5 +1,6 @@
 """Each simulated fault gives its one alarm, which clears; and a healthy run gives none."""
 
+from contextlib import closing
 from dataclasses import replace
 from itertools import groupby
 
@@ -111,3 +112,25 @@ def test_rates_are_hits_over_the_live_time_of_the_last_seconds(tmp_path):
         n_hits = sum(each == roc and frame >= 1400 for each, frame in zip(*rocs.values(), strict=True))
         assert final.rates_hz[roc] == pytest.approx(n_hits / (800 * FRAME_NS * 1e-9), rel=0.01)
     assert list(final.word_rates_hz) == [44]
+
+
+def test_ten_healthy_minutes_raise_no_alarm(tmp_path):
+    """Of a run dealt over so many files, one is enough."""
+    scenario = replace(RUN, n_frames=600 * 15259, n_stripes=2048, hits_per_frame=30, showers_per_frame=0.5)
+    write_run(tmp_path / "raw", scenario, stripes=[0])
+    updates = list(evio2arrow.watch(tmp_path / "raw", tmp_path / "out", stop_after_idle=0))
+    assert (course(updates), updates[-1].n_frames) == ([[]], len(scenario.frames_of(0)))
+
+
+@pytest.mark.parametrize(("tick_ns", "alarms"), [(50, []), (500, ["stopped_stripe"])], ids=["by 2 s", "by 20 s"])
+def test_a_stripe_that_lags_is_no_loss(tmp_path, tick_ns, alarms):
+    paths = write_run(tmp_path / "raw", replace(RUN, n_frames=1200, hits_per_frame=10, cut_tails=False))
+    whole = paths[1].read_bytes()
+    paths[1].write_bytes(whole[: len(whole) // 2])
+    with closing(evio2arrow.watch(tmp_path / "raw", tmp_path / "out", tick_ns=tick_ns)) as updates:
+        next(update for update in updates if update.n_frames > 1000 and not update.unread_bytes)
+        assert [alarm.name for alarm in next(updates).alarms] == alarms
+        with paths[1].open("ab") as file:
+            file.write(whole[len(whole) // 2 :])
+        final = next(update for update in updates if update.n_frames == 1200)
+    assert (final.alarms, final.n_lost_frames) == ([], 0)

@@ -184,6 +184,21 @@ def test_a_pause_is_an_alarm_until_data_comes(tmp_path, live, monkeypatch):
     updates.close()
 
 
+def test_it_says_when_it_cannot_keep_up_and_loses_nothing(tmp_path, live, monkeypatch):
+    """After each update, more comes than the next can read."""
+    monkeypatch.setattr(loop, "LOSING_SECONDS", 1e-6)
+    monkeypatch.setattr(loop, "STEP_SECONDS", 0)
+    paths = write_run(tmp_path / "whole", replace(RUN, layout="live_files", n_frames=240))
+    updates, names = evio2arrow.watch(live, tmp_path / "out"), []
+    for first in range(0, len(paths), 4):
+        for path in paths[first : first + 4]:
+            path.rename(live / path.name)
+        names.append([alarm.name for alarm in next(updates).alarms])
+    assert (names, caught_up(updates)[-1].alarms) == ([[], ["behind"], ["behind"]], [])
+    updates.close()
+    assert_as_converted(live, tmp_path / "out")
+
+
 def kill_at_change(n_changes):
     return f"""
 import itertools, os, sys

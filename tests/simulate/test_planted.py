@@ -80,6 +80,13 @@ def test_the_command_saves_the_truth_of_the_run_that_its_folder_names(cli):
     assert (rows_of(hits), hits.collect()["run"].unique().to_list()) == (rows_of(truth), [792])
 
 
+def test_a_slot_does_for_its_port(cli, tmp_path):
+    for folder, odd, even in (("slots", "slot9", "slot14"), ("ports", 3, 4)):
+        cli("simulate", folder, "--frames", 4, "--rocs", 7, "--hot", f"7:{odd}:12", "--fault", f"silent:7:{even}")
+    slots, ports = ([path.read_bytes() for path in sorted((tmp_path / name).iterdir())] for name in ("slots", "ports"))
+    assert slots == ports != []
+
+
 def test_existing_files_are_kept(cli, tmp_path):
     real = tmp_path / "sro_000791.evio.00002"
     real.write_bytes(b"real data")
