@@ -18,7 +18,7 @@ from evio2arrow.store.catalog import list_briefly
 
 SAMPLE_NS = 4  # times stay on the fADC250's grid
 WANTED_EVENTS = 1000  # over the run, for an error of 3%
-LEAST_SHARE, MOST_TRIALS, SPARE_HITS = 1 / 32, 16, 16 * SPAN_HITS
+LEAST_SHARE, MOST_TRIALS, SPARE_HITS = 1 / 32, 16, 8 * SPAN_HITS
 # Multiples of the first, taken modulo 1, lie evenly for neighbouring channels. The second differs from trial to trial.
 GOLDEN, STEP = (5**0.5 - 1) / 2, 2**0.5 - 1
 CLEAR_SIGMAS = 5

@@ -20,7 +20,7 @@ from evio2arrow.analysis.search.hit_groups import (
 from evio2arrow.arrays import Array, distinct, offsets_of, run_starts
 from evio2arrow.parallel.workers import Progress, map_in_order
 
-SPAN_HITS = 1 << 17
+SPAN_HITS = 1 << 18  # smaller spans hold the GIL longer, and larger ones leave the cache
 SPAN_BITS = 30  # of a span's length in ns
 INDEX_BITS = 30
 

@@ -6,7 +6,7 @@ import pytest
 import evio2arrow
 from evio2arrow.analysis.search import hit_groups, time_order
 from evio2arrow.decode import payloads
-from tests.analysis.search.plain_loop import Hit, assert_as_plain_loop
+from tests.analysis.search.plain_loop import Hit, assert_as_plain_loop, plain_loop
 from tests.build import Stream, frame, hit, sro_bytes, true_rows, write
 
 pytestmark = pytest.mark.filterwarnings("ignore:Most events are chance", "ignore::evio2arrow.DataWarning")
@@ -97,6 +97,14 @@ def test_a_frame_that_comes_again_with_other_hits_coincides_with_no_other(tmp_pa
     assert data.coincidences().select("frame", "charge").rows() == [(n, 6) for n in range(11)]
     apart = data.coincidences(min_hits=3).filter(pl.col("charge") > 6)
     assert apart.select("frame", "time_ns", "charge").rows() == [(5, 5 * 65536, 300), (5, 5 * 65536 + 65532, 300)]
+
+
+def test_frames_whose_counter_and_clock_both_stand_still_do_not_pile_up(tmp_path):
+    dice = random.Random(0)
+    data, hits = convert(tmp_path, [(min(n, 19), min(n, 19) * 65536, crowded_edges(dice)) for n in range(30)])
+    expected = plain_loop([one._replace(epoch=max(one.place, 19)) for one in hits], {}, {}, (), min_hits=3)
+    found = data.coincidences(min_hits=3).select("time_ns", "n_hits")
+    assert found.rows() == [(event[0][0], len(event)) for event in expected]
 
 
 def test_events_cross_frames_parts_and_stripes(tmp_path, monkeypatch):
