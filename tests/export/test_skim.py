@@ -12,6 +12,7 @@ from evio2arrow.pipeline import evio_input
 from evio2arrow.simulate import true_hits
 from tests.build import DATA, Stream, frame, hit, rows_of, sro_bytes, write
 from tests.export.unclean import SHAPES, assert_same, concerns, converted, random_selection, scenario
+from tests.store.test_remote import bucket, s3  # noqa: F401
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -98,6 +99,33 @@ def test_a_skim_tells_of_the_damage_in_its_own_stretch_only(cli, tmp_path):
     assert cli("skim", data.path, "--frames", "60-61", "-o", "damaged").exit_code == 1
     assert evio2arrow.open("clean").check().ok
     assert {"skipped_bytes", "missing_frames"} <= {name for name, *_ in concerns(evio2arrow.open("damaged"))}
+
+
+def test_copies_and_repeats_stay_what_they_are(tmp_path):
+    def events(numbers, charge=0):
+        return sro_bytes([frame(n, [Stream(7, {1: [n + 1 + charge]})]) for n in numbers])
+
+    write(tmp_path / "raw/sro_5.evio.0", events(range(20)) + events([19], 100))
+    write(tmp_path / "raw/sro_5.evio.1", events(range(10, 30)))
+    chosen = evio2arrow.convert(tmp_path / "raw", tmp_path / "whole").select(frames="15-24")
+    skim = chosen.skim(tmp_path / "skim")
+    assert sorted(skim.sql("FROM hits_once")["charge"]) == [*range(16, 26), 120]
+    assert concerns(skim) == concerns(chosen) == [("duplicate_frames", "error", 6)]
+
+
+def test_a_skim_of_dumps_has_their_hits(run791, tmp_path):
+    run791.dump(tmp_path / "dumps", "asdf", max_frames=12, level=0)
+    skim = (
+        evio2arrow.convert(tmp_path / "dumps", tmp_path / "whole").select(frames="3-8", rocs=9).skim(tmp_path / "skim")
+    )
+    assert rows_of(skim.hits) == rows_of(TRUTH.filter(pl.col("frame").is_between(3, 8), roc=9))
+    assert skim.check().headline == "OK"
+
+
+def test_a_skim_goes_to_s3_and_comes_from_there(run791, bucket, tmp_path):  # noqa: F811
+    remote = run791.select(frames="0-9").skim(f"{bucket.url}/skim")
+    skim = remote.select(rocs=7).skim(tmp_path / "skim")
+    assert rows_of(skim.hits) == rows_of(TRUTH.filter(pl.col("frame") < 10, roc=7))
 
 
 def test_a_skim_of_format_1_has_its_own_counts(tmp_path):
