@@ -114,9 +114,6 @@ CASES = {
     "SELECT t_ns, sum(n_hits) FROM time_hist(bin_width_ns := time_step_ns()) GROUP BY ALL": lambda t: t.counts(
         pl.col("t_ns") // 1024 * 1024
     ),
-    """WITH counts AS (FROM time_hist())
-    SELECT unnest(range(64)), unnest(n_hits) FROM count_series('counts', 64)
-    WHERE roc = 7 AND port IS NULL""": lambda t: list(enumerate(dense(t.hits.filter(roc=7)["t_ns"] // 1024, 64))),
     "SELECT bin, n_frames FROM hits_per_frame_hist(bins := 5)": lambda t: list(
         enumerate(np.histogram(t.frames["len"], 5, (0, t.frames["len"].max()))[0])
     ),

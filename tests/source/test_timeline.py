@@ -300,3 +300,19 @@ def test_frames_whose_counter_and_clock_are_both_stuck_keep_their_own_hits(tmp_p
     data = convert_files(tmp_path, [stuck(number) for number in range(60)])
     events = data.coincidences(window_ns=20, min_hits=2)
     assert events["n_hits"].to_list() == [2] * 60
+
+
+@pytest.mark.parametrize("layout", ["stripes", "capture", "bare_banks", "split_frames"])
+@pytest.mark.parametrize(
+    "faults",
+    [
+        (Fault("restart", 40), Fault("stop", 20, 50, roc=9)),
+        (Fault("restart", 53), Fault("stop", 60, 75, roc=7)),
+        (Fault("clock_restart", 75),),
+    ],
+)
+def test_a_restart_is_found_though_crates_lag_or_drop_out_around_it(tmp_path, layout, faults):
+    data, hits, _ = runs.simulated(tmp_path, runs.scenario(seed=24, layout=layout, faults=faults))
+    assert [name for name, _ in concerns(data) if name != "stream_absent"] == ["restart"]
+    assert data.sql("SELECT n_hits, live_time_s FROM live_time()").row(0) == pytest.approx((len(hits), 120 * PERIOD_S))
+    assert data.stats().duration_s == pytest.approx(120 * PERIOD_S)

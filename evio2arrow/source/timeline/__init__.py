@@ -4,6 +4,7 @@ A slice is one stream's data for one frame. An epoch is a stretch of a run in wh
 
 rows        the `frames` table, a chunk at a time
 pace        the frame period and the stride
+order       rows of crates that lag, also across a restart
 pieces      rows in which counter and clock keep step
 epochs      pieces to epochs, by their clocks and by what they hold
 recorded    the epochs and gaps that a skim takes over from its source

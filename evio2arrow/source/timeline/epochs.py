@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import NamedTuple
 
@@ -165,14 +165,19 @@ class Epochs:
         if self._frames.streams_of(rows).isdisjoint(self._frames.streams_of(others)):
             inside = inside[:0]
         keys, other_keys = numbers[inside], member.piece.place(others, self._pace)[0]
-        if np.intersect1d(rows.streams, others.streams, return_indices=True)[0].size:  # else the crates have changed
-            keys, other_keys = keys + rows.streams[inside], other_keys + others.streams
-        _, ours, theirs = np.intersect1d(keys, other_keys, return_indices=True)
+        _, ours, theirs = np.intersect1d(keys + rows.streams[inside], other_keys + others.streams, return_indices=True)
+        if len(ours) < MIN_STEADY_ROWS:  # the crates have changed, so frames are paired where they share a stream
+            _, ours, theirs = np.intersect1d(keys, other_keys, return_indices=True)
+            sets, pairs = self._frames.stream_sets, zip(rows.streams[inside[ours]], others.streams[theirs], strict=True)
+            is_shared = np.array([not sets[one].isdisjoint(sets[other]) for one, other in pairs], bool)
+            ours, theirs = ours[is_shared], theirs[is_shared]
         sent = np.flatnonzero(rows.n_hits[inside[ours]] + others.n_hits[theirs])  # empty frames are all alike
         sent = (sent if len(sent) >= MIN_STEADY_ROWS else np.arange(len(ours)))[:COMPARED_ROWS]
         return rows.at(inside[ours[sent]]), others.at(theirs[sent])
 
     def _enter(self, piece: Piece, epoch: Epoch) -> None:
+        for span in piece.strays:
+            self._enter(replace(piece, span=span, strays=()), epoch)
         rows = piece.rows(self._frames)
         numbers, ticks = piece.place(rows, self._pace)
         stripes, counts = np.unique(numbers % self._stride, return_counts=True)

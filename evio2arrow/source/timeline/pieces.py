@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evio2arrow.arrays import Array
+from evio2arrow.source.timeline.order import turning_points, untangled
 from evio2arrow.source.timeline.pace import MAX_GAP_FRAMES, Pace, steps
 from evio2arrow.source.timeline.rows import Chunk, FrameRows, Rows, counter_step
 
@@ -33,6 +34,7 @@ class Piece:
     is_odd: bool  # its own counter and clock do not place it
     trusts_counter: bool = True
     trusts_clock: bool = True
+    strays: tuple[slice, ...] = ()  # more of its rows, which stand among those of another epoch
     # Once it is placed: one of its readings, and the frame number and time that this stands for.
     reading: Mark = Mark(0, 0)  # noqa: RUF009 (immutable)
     event_index: int = 0
@@ -71,6 +73,17 @@ def cut_file(frames: FrameRows, chunks: list[Chunk], pace: Pace) -> list[Piece]:
 
 
 def _cut_chunk(chunk: Chunk, rows: Rows, pace: Pace) -> list[Piece]:
+    if (order := untangled(rows, pace)) is None:
+        return _cut_rows(chunk, rows, pace)
+    pieces = _cut_rows(chunk, rows.at(order), pace)
+    for piece in pieces:
+        parts = np.split(order[piece.span], np.flatnonzero(np.diff(order[piece.span]) != 1) + 1)
+        *strays, longest = (slice(int(part[0]), int(part[-1]) + 1) for part in sorted(parts, key=len))
+        piece.span, piece.strays = longest, tuple(strays)
+    return pieces
+
+
+def _cut_rows(chunk: Chunk, rows: Rows, pace: Pace) -> list[Piece]:
     n_frames, n_ticks = steps(rows)
     in_step, is_alike = pace.keeps_step(n_frames, n_ticks), rows.streams[1:] == rows.streams[:-1]
     is_sound = in_step | pace.goes_forward(n_frames, n_ticks) & (n_ticks < 4 * n_frames * pace.ticks)
@@ -80,7 +93,7 @@ def _cut_chunk(chunk: Chunk, rows: Rows, pace: Pace) -> list[Piece]:
         is_odd[edge] &= not pace.keeps_step(*mark_of(rows, edge).until(mark_of(rows, inner)))
     if 10 * np.count_nonzero(~in_step & ~is_alike) > max(len(in_step), 10 * MIN_STEADY_ROWS):
         is_odd[:] = True  # its streams have different clocks
-    is_break = ~is_sound | _goes_back(rows)[1:] | is_alike & (n_frames > FAR_STRIDES * max(pace.stride, 1))
+    is_break = ~is_sound | turning_points(rows)[1:] | is_alike & (n_frames > FAR_STRIDES * max(pace.stride, 1))
     cuts = np.flatnonzero((is_odd[1:] != is_odd[:-1]) | is_break & ~is_odd[1:]) + 1
     return [
         Piece(chunk, slice(start, stop), mark_of(rows, start), mark_of(rows, stop - 1), bool(is_odd[start]))
@@ -91,14 +104,6 @@ def _cut_chunk(chunk: Chunk, rows: Rows, pace: Pace) -> list[Piece]:
 def _beside(of_steps: Array, at_edge: bool) -> tuple[Array, Array]:
     """For each row, the value of the step into it and of the step out."""
     return np.append(at_edge, of_steps), np.append(of_steps, at_edge)
-
-
-def _goes_back(rows: Rows) -> Array:
-    """Since the last row of the same streams. One crate may well lag behind another."""
-    order = np.argsort(rows.streams, kind="stable")
-    goes_back = np.zeros(len(order), bool)
-    goes_back[order[1:]] = (counter_step(np.diff(rows.frame[order])) <= 0) & (np.diff(rows.streams[order]) == 0)
-    return goes_back
 
 
 def _mark_excursions(pieces: list[Piece], pace: Pace) -> None:
