@@ -18,6 +18,7 @@ Columns = dict[str, Array]
 
 ADDRESS = ("roc", "stream", "port")
 HIT_COLUMNS = ["roc", "channel", "t_ns", "charge"]  # the banks say all else
+BATCH_ROWS = 1 << 16
 COUNTS = ("non_fadc_words", "n_flag_words")
 
 
@@ -37,28 +38,38 @@ def _in_rocs(roc: Array, rocs: Rocs) -> Array:
 
 
 def read_frames(held: Held, part: int, events: Events, rocs: Rocs) -> Frames:
-    rows = _small_rows(held, "frames", part)
-    taken = np.flatnonzero(events.has(to_numpy(rows["event_index"])))
-    streams = pa.concat_arrays(rows["live_streams"].chunks)
-    offsets = to_numpy(streams.offsets)
-    owner, at = spread(offsets[taken], np.diff(offsets)[taken])
-    codes = to_numpy(streams.values)[at]
+    pieces = [_frames_among(rows, events) for rows in _small_rows(held, "frames", part)]
+    columns = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+    owner, codes = np.arange(len(columns["frame"])).repeat(columns.pop("n_streams")), columns.pop("live_streams")
     is_chosen = _in_rocs(codes // schema.STREAMS_PER_ROC, rocs)
-    columns = {name: to_numpy(rows[name])[taken] for name in rows.column_names if name != "live_streams"}
     return Frames(columns, owner[is_chosen], codes[is_chosen])
 
 
+def _frames_among(rows: pa.RecordBatch, events: Events) -> Columns:
+    """The live streams of all stand end to end."""
+    taken, offsets = np.flatnonzero(events.has(to_numpy(rows["event_index"]))), to_numpy(rows["live_streams"].offsets)
+    sizes = np.diff(offsets)[taken]
+    columns = {name: to_numpy(rows[name])[taken] for name in rows.schema.names if name != "live_streams"}
+    codes = to_numpy(rows["live_streams"].values)[spread(offsets[taken], sizes)[1]]
+    return columns | {"n_streams": sizes, "live_streams": codes}
+
+
 def read_ports(held: Held, part: int, rocs: Rocs) -> list[dict[str, Any]]:
-    rows = _small_rows(held, "ports", part).to_pylist() if held.manifest.parts[part].n_rows["ports"] else []
+    rows = (row for batch in _small_rows(held, "ports", part) for row in batch.to_pylist())
     return [row for row in rows if rocs is None or row["roc"] in rocs]
 
 
-def _small_rows(held: Held, table: str, part: int) -> pa.Table:
+def _small_rows(held: Held, table: str, part: int) -> Iterator[pa.RecordBatch]:
+    """The table has the rows of one part after the other."""
     start, stop = offsets_of(np.array([each.n_rows[table] for each in held.manifest.parts]))[part : part + 2]
     with held.small_file(table) as file:
         edges = offsets_of(np.array([file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]))
         groups = range(edges.searchsorted(start, "right") - 1, edges.searchsorted(stop))
-        return file.read_row_groups(groups, use_threads=False).slice(start - edges[groups.start], stop - start)
+        at = edges[groups.start]
+        for batch in file.iter_batches(BATCH_ROWS, list(groups), use_threads=False) if start < stop else ():
+            if at < stop and at + len(batch) > start:
+                yield batch[max(start - at, 0) : stop - at]
+            at += len(batch)
 
 
 def read_banks(held: Held, part: int, events: Events, rocs: Rocs) -> Iterator[Banks]:
@@ -68,10 +79,10 @@ def read_banks(held: Held, part: int, events: Events, rocs: Rocs) -> Iterator[Ba
 class _Crate:
     """A ROC's hits stand in the order of its banks, so the banks' sizes say which to take."""
 
-    def __init__(self, banks: Columns, is_taken: Array) -> None:
-        self._banks = {name: values[is_taken] for name, values in banks.items()}
+    def __init__(self, taken: Columns, sizes: Array, is_taken: Array) -> None:
         n_needed = np.flatnonzero(is_taken)[-1] + 1
-        self._takes, self._words = is_taken[:n_needed].repeat(banks["n_hits"][:n_needed]), [np.zeros(0, np.uint32)]
+        self._takes = is_taken[:n_needed].repeat(sizes[:n_needed])
+        self._banks, self._words = taken, [np.zeros(0, np.uint32)]
 
     @property
     def is_complete(self) -> bool:
@@ -102,16 +113,18 @@ def _counted_banks(held: Held, part: int, events: Events, rocs: Rocs) -> Iterato
 
 
 def _crates(held: Held, part: int, events: Events, rocs: Rocs) -> dict[int, _Crate]:
-    names, found = ("part_event", *ADDRESS, *COUNTS), [np.zeros((7, 0), np.int32)]
+    names = "part_event", *ADDRESS, *COUNTS
+    taken, every = [np.zeros((len(names) + 1, 0), np.int32)], [np.zeros((3, 0), np.int32)]
     for batch in held.read("scalers", part):
-        n_hits = sum(to_numpy(batch[name]) for name in schema.CHANNEL_COUNTS)
-        found.append(np.array([*(to_numpy(batch[name]) for name in names), n_hits], np.int32))
-    banks = dict(zip([*names, "n_hits"], np.concatenate(found, axis=1), strict=True))
-    is_taken = events.has(banks["part_event"] + held.part_events[part]) & _in_rocs(banks["roc"], rocs)
+        roc, n_hits = to_numpy(batch["roc"]), sum(to_numpy(batch[name]) for name in schema.CHANNEL_COUNTS)
+        is_taken = events.has(to_numpy(batch["part_event"]) + held.part_events[part]) & _in_rocs(roc, rocs)
+        taken.append(np.array([*(to_numpy(batch[name]) for name in names), n_hits], np.int32)[:, is_taken])
+        every.append(np.array([roc, n_hits, is_taken], np.int32))
+    banks, (roc, n_hits, is_taken) = dict(zip([*names, "n_hits"], np.hstack(taken), strict=True)), np.hstack(every)
     crates = {}
-    for roc in distinct(banks["roc"][is_taken]).tolist():
-        own = np.flatnonzero(banks["roc"] == roc)
-        crates[roc] = _Crate({name: values[own] for name, values in banks.items()}, is_taken[own])
+    for number in distinct(banks["roc"]).tolist():
+        own, is_own = np.flatnonzero(banks["roc"] == number), roc == number
+        crates[number] = _Crate({name: each[own] for name, each in banks.items()}, n_hits[is_own], is_taken[is_own] > 0)
     return crates
 
 

@@ -32,16 +32,16 @@ class Events:
         is_inside: Array = self._edges.searchsorted(events, "right") % 2 == 1
         return is_inside
 
-    def count_before(self, events: Array) -> Array:
-        """How many of its events come before each of these."""
-        starts, stops = self._edges[::2], self._edges[1::2]
-        return np.array([(np.minimum(stops, event) - starts).clip(0).sum() for event in events], np.int64)
+    def between(self, first: int, stop: int) -> "Events":
+        ranges = self._edges.reshape(-1, 2)
+        inside = ranges[ranges[:, 1].searchsorted(first, "right") : ranges[:, 0].searchsorted(stop)]
+        return Events([inside.clip(first, stop).ravel()] if first < stop else [])
 
     def __bytes__(self) -> bytes:
         return self._edges.tobytes()
 
-    def __bool__(self) -> bool:
-        return bool(len(self._edges))
+    def __len__(self) -> int:
+        return int(self._edges[1::2].sum() - self._edges[::2].sum())
 
 
 def _ranges_of(events: Array) -> Array:
@@ -80,13 +80,19 @@ class Share(NamedTuple):
         earlier, now = self.held.manifest.notes.get("skim", {}).get("rocs"), self.timeline.selection.rocs
         return now if earlier is None else frozenset(earlier).intersection(earlier if now is None else now)
 
+    def _rows(self) -> Iterator[Rows]:
+        return (self.timeline.frames[chunk] for chunk in self.timeline.frames.chunks if chunk.file == self.file)
+
+    def count_rows(self) -> int:
+        return sum(int(self.events.has(rows.event_index).sum()) for rows in self._rows())
+
     def findings(self) -> list[Finding]:
         """Those about the whole input, about these events, and about the bytes between two of them or before a gap."""
-        rocs, chunks = self.rocs, [chunk for chunk in self.timeline.frames.chunks if chunk.file == self.file]
+        rocs = self.rocs
         findings = [each for each in _stored_findings(self.held) if rocs is None or each.roc in (None, *rocs)]
         places = _Places(findings, self.held)
-        for chunk in chunks if findings else ():
-            places.add(self.timeline.frames[chunk], self.events)
+        for rows in self._rows() if findings else ():
+            places.add(rows, self.events)
         losses = self.gaps[(self.gaps["file"] == self.file) & ~self.gaps["is_routine"]]
         return list(compress(findings, places.are_taken(losses["byte_offset"])))
 
@@ -106,7 +112,7 @@ class _Places:
         # Beyond the first few of a kind, one row stands for many places in the rest of its part.
         n_rows = Counter(finding.name for finding in findings)
         is_folded = np.array([each.times > 1 and n_rows[each.name] > MAX_SINGLE_ROWS for each in findings], bool)
-        ends = np.array([part.end for part in held.manifest.parts])
+        ends = np.sort([part.records_end for part in held.manifest.parts])
         self._reach = np.where(is_folded, ends.take(ends.searchsorted(self._offset, "right"), mode="clip"), -1)
         self._is_in_frame, self._is_passed = np.zeros((2, len(findings)), bool)
         self._follows, self._precedes = np.ones((2, len(findings)), bool)  # a chosen frame, or the file's edge

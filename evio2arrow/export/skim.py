@@ -101,4 +101,4 @@ def _as_input(share: Share, how: dict[str, Any], record: Record) -> SkimInput:
         "has_split_frames": timeline.has_split_frames,
         "timeline": {"run": record, **record_of_file(timeline, share.file, share.gaps)},
     }
-    return SkimInput(share.held, share.events, share.rocs, share.findings(), notes)
+    return SkimInput(share, notes)

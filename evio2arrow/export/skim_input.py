@@ -1,60 +1,74 @@
-"""The chosen frames of a converted input, as an input of the converter. Positions are those of its source."""
+"""The chosen frames of a converted input, as an input of the converter. A position counts the source's events."""
 
+from collections import Counter
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
-
 from evio2arrow.decode.tables import Rows
-from evio2arrow.export.chosen import Events, Rocs
+from evio2arrow.export.chosen import Events, Share
 from evio2arrow.export.skim_part import PartSkimmer
 from evio2arrow.findings import Finding
 from evio2arrow.parallel.pools import Threads
 from evio2arrow.pipeline.part import Part, checks_batch, count_findings
-from evio2arrow.source.held import Held
-from evio2arrow.store.manifest import Receipt, new_digest, total_counts
+from evio2arrow.store.manifest import Receipt, new_digest
 
-PART_WORDS = 16 << 20  # each part has its own spectra, which would outweigh a few hits
-WEIGHTS = {"hits": 1, "non_fadc_words": 1, "frames": 16}  # rows of `frames` wait until their part ends
-INHERITED_COUNTS = ("events", "left_out_frames", "records", "trailers", "little-endian", "big-endian")
+# Each part has its own spectra, which would outweigh a few hits. But its rows of `frames` wait until it ends.
+PART_WORDS, PART_EVENTS = 16 << 20, 1 << 18
+INHERITED_COUNTS = ("left_out_frames", "records", "trailers", "little-endian", "big-endian")
 
 
 class SkimInput:
-    def __init__(self, held: Held, events: Events, rocs: Rocs, findings: list[Finding], notes: dict[str, Any]) -> None:
-        self._held, self._events, self._rocs, self._findings, self.notes = held, events, rocs, findings, notes
+    def __init__(self, share: Share, notes: dict[str, Any]) -> None:
+        self._share, self._held, self.notes = share, share.held, notes
+        held, rocs = share.held, share.rocs
         self.kind, self.name, self.run, self.location = held.manifest.kind, held.name, held.run, held.root
         self.n_bytes, self.extent = held.manifest.source_bytes, held.manifest.extent
-        self.stamp = new_digest(repr((held.content, rocs and sorted(rocs))).encode() + bytes(events)).hexdigest()
-        self._n_events = np.diff(events.count_before(held.part_events))  # that it takes from each part
+        self.stamp = new_digest(repr((held.content, rocs and sorted(rocs))).encode() + bytes(share.events)).hexdigest()
+        self._findings, self._n_frames = share.findings(), share.count_rows()
 
     def plan(self, tables: frozenset[str]) -> list[Part]:
-        bounds, n_words = [0], 0
-        for part in self._used(self._held.manifest.parts):
-            if n_words >= PART_WORDS:
-                bounds, n_words = [*bounds, part.begin], 0
-            n_all = sum(part.counts.get(name, 0) * weight for name, weight in WEIGHTS.items())
-            n_words += n_all * self._n_events[part.index] // part.counts["events"]
-        spans = enumerate(pairwise([*bounds, self.extent]))
-        return [Part(self, index, begin, end, end - begin, tables, self.stamp) for index, (begin, end) in spans]
+        n_events = int(self._held.part_events[-1])
+        return [
+            Part(self, index, begin, end, self.extent * (end - begin) // max(n_events, 1), tables, self.stamp)
+            for index, (begin, end) in enumerate(pairwise([0, *self._cuts(), n_events]))
+        ]
+
+    def _cuts(self) -> Iterator[int]:
+        """Parts of the source are joined until one is full, and divided only if it has too many frames."""
+        load = 0.0
+        for source, events in self._sources(0, self._held.part_events[-1]):
+            span = range(*self._held.part_events[source.index : source.index + 2])
+            if load >= 1:
+                yield span.start
+                load = 0.0
+            if len(events) > PART_EVENTS:
+                yield from span[PART_EVENTS::PART_EVENTS]
+            n_words = (source.counts.get("hits", 0) + source.counts.get("non_fadc_words", 0)) / len(span)
+            load += len(events) * max(n_words / PART_WORDS, 1 / PART_EVENTS)
+
+    def _sources(self, begin: int, end: int) -> Iterator[tuple[Receipt, Events]]:
+        """The source's parts that have any of these events that are to be taken, each with those."""
+        for source, (first, stop) in zip(self._held.manifest.parts, pairwise(self._held.part_events), strict=True):
+            if source.n_rows["frames"] and (events := self._share.events.between(max(first, begin), min(stop, end))):
+                yield source, events
 
     def read(self, part: Part, receipt: Receipt) -> Rows:
-        sources = [each for each in self._held.manifest.parts if part.begin <= each.begin < part.end]
-        first_event = int(self._held.part_events[sources[0].index])
-        skimmer = PartSkimmer(self._held, self._events, self._rocs, part.index, first_event)
-        for source in self._used(sources):
-            yield from _one_ahead(skimmer.add(source.index))
+        skimmer = PartSkimmer(self._held, self._share.rocs, part.index, part.begin)
+        for source, events in self._sources(part.begin, part.end):
+            yield from _one_ahead(skimmer.add(source.index, events))
         yield from skimmer.finish()
-        counts, inherited = skimmer.counts, total_counts(sources)
-        counts.update({name: inherited[name] for name in INHERITED_COUNTS})
-        counts["left_out_frames"] += inherited["frames"] - counts["frames"]
+        counts = skimmer.counts + Counter(events=part.end - part.begin)
         if not part.index:
             yield "checks", checks_batch(self._findings)
-            counts.update(count_findings(self._findings))
-        receipt.counts, receipt.digest = dict(+counts), self.digest(part.begin, part.end)
-        receipt.records_end = max(source.records_end for source in sources)
+            counts += self._counts_of_whole()
+        receipt.counts, receipt.digest = dict(counts), self.digest(part.begin, part.end)
+        receipt.records_end = max(each.records_end for each in self._held.manifest.parts)
 
-    def _used(self, parts: list[Receipt]) -> list[Receipt]:
-        return [part for part in parts if self._n_events[part.index] and part.n_rows["frames"]]
+    def _counts_of_whole(self) -> Counter[str]:
+        source = self._held.manifest.counts
+        counts = Counter({name: source[name] for name in INHERITED_COUNTS}) + Counter(count_findings(self._findings))
+        return counts + Counter(left_out_frames=source["frames"] - self._n_frames)
 
     def digest(self, begin: int, end: int) -> str:
         return new_digest(f"{self.stamp} {begin} {end}".encode()).hexdigest()

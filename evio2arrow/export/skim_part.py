@@ -20,16 +20,16 @@ SIZES = ("n_hits", "non_fadc_words")  # of a frame, which are those of its banks
 
 
 class PartSkimmer:
-    def __init__(self, held: Held, events: Events, rocs: Rocs, index: int, first_event: int) -> None:
-        self._held, self._events, self._rocs, self._index, self._first_event = held, events, rocs, index, first_event
+    def __init__(self, held: Held, rocs: Rocs, index: int, first_event: int) -> None:
+        self._held, self._rocs, self._index, self._first_event = held, rocs, index, first_event
         self._hit_counts, self._dcrb_occupancy = HitCounts(index, schema.COUNT_TABLES), DcrbOccupancy()
         self._ports = SkimPorts()
         self._waiting: dict[str, list[pa.RecordBatch]] = defaultdict(list)
         self.counts: Counter[str] = Counter()
 
-    def add(self, part: int) -> Rows:
-        """A part of the source."""
-        held, events, rocs = self._held, self._events, self._rocs
+    def add(self, part: int, events: Events) -> Rows:
+        """These events of a part of the source."""
+        held, rocs = self._held, self._rocs
         frames = read_frames(held, part, events, rocs)
         frames.columns.update({name: np.zeros_like(frames.columns[name]) for name in SIZES})
         for banks in read_banks(held, part, events, rocs):

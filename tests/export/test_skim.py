@@ -22,7 +22,7 @@ TRUTH = pl.read_parquet(DATA / "run791_truth.parquet")
 @pytest.mark.parametrize(("seed", "shape"), list(enumerate(SHAPES)))
 def test_a_skim_answers_as_its_selection_does(tmp_path, monkeypatch, seed, shape):
     monkeypatch.setattr(evio_input, "MIN_PART_BYTES", 4096)
-    monkeypatch.setattr(skim_input, "PART_WORDS", 300)
+    monkeypatch.setattr(skim_input, *[("PART_WORDS", 300), ("PART_EVENTS", 7)][seed % 2])
     chosen = converted(tmp_path, shape).select(**random_selection(seed))
     skim = chosen.skim(tmp_path / "skim")
     assert_same(chosen, skim, "FROM hits", "FROM dcrb_hits", "FROM frames", "FROM per_roc()", "FROM frame_checks()")
