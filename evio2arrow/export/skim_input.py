@@ -26,15 +26,16 @@ class SkimInput:
         self.n_bytes, self.extent = held.manifest.source_bytes, held.manifest.extent
         self.stamp = new_digest(repr((held.content, rocs and sorted(rocs))).encode() + bytes(share.events)).hexdigest()
         self._findings, self._n_frames = share.findings(), share.count_rows()
+        self._cuts = list(self._find_cuts())
 
     def plan(self, tables: frozenset[str]) -> list[Part]:
         n_events = int(self._held.part_events[-1])
         return [
             Part(self, index, begin, end, self.extent * (end - begin) // max(n_events, 1), tables, self.stamp)
-            for index, (begin, end) in enumerate(pairwise([0, *self._cuts(), n_events]))
+            for index, (begin, end) in enumerate(pairwise([0, *self._cuts, n_events]))
         ]
 
-    def _cuts(self) -> Iterator[int]:
+    def _find_cuts(self) -> Iterator[int]:
         """Parts of the source are joined until one is full, and divided only if it has too many frames."""
         load = 0.0
         for source, events in self._sources(0, self._held.part_events[-1]):
@@ -56,7 +57,8 @@ class SkimInput:
     def read(self, part: Part, receipt: Receipt) -> Rows:
         skimmer = PartSkimmer(self._held, self._share.rocs, part.index, part.begin)
         for source, events in self._sources(part.begin, part.end):
-            yield from _one_ahead(skimmer.add(source.index, events))
+            rows = skimmer.add(source.index, events)
+            yield from rows if self._cuts else _one_ahead(rows)
         yield from skimmer.finish()
         counts = skimmer.counts + Counter(events=part.end - part.begin)
         if not part.index:
@@ -81,7 +83,7 @@ class SkimInput:
 
 
 def _one_ahead(rows: Rows) -> Rows:
-    """The next rows are read and counted while these are written, as most skims have fewer parts than workers."""
+    """The next rows are read and counted while these are written, as one part would keep only one core busy."""
     with Threads(1) as pool:
         coming = pool.submit(next, rows, None)
         while (ready := coming.result()) is not None:
