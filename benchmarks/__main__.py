@@ -25,8 +25,10 @@ from evio2arrow.parallel.workers import count_workers
 
 def measure(shape, folder, wanted, n_rounds):
     raw = make_input(shape, folder / "raw")
-    ours = {name: job for name, job in jobs.jobs(shape, raw).items() if re.search(wanted, name)}
-    peers = jobs.peers(raw, count_workers(None))
+    every = jobs.jobs(shape, raw)
+    ours = {name: job for name, job in every.items() if re.search(wanted, name)}
+    peers = jobs.peers(raw, count_workers(None)) | every
+    shapes.write_offsets(folder / "offsets.csv")
     run(jobs.Job([jobs.ours("convert", raw, "-o", "data")]), folder)
     os.sync()
     timings = {}
@@ -65,7 +67,7 @@ def main():
     with tempfile.TemporaryDirectory(dir=arguments.scratch) as scratch:
         for shape in chosen:
             folder = Path(scratch, shape).absolute()
-            if shape == "100 holes":
+            if shape in ("100 holes", "capture"):
                 make_input("stripe", folder / "clean")
             measure(shape, folder, arguments.jobs, arguments.rounds)
             shutil.rmtree(folder)

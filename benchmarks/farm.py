@@ -6,7 +6,7 @@ STRIPE is a raw file of about 2 GB. SCRATCH needs room for a fifth of that; what
 
 1. The stripe's conversion on two Dask workers, against two threads. Both have started and warmed up.
 2. `evio2arrow stats --run N` as a whole process, among 1,000 small simulated runs, against that run alone.
-   No result comes from the cache.
+3. `evio2arrow runs` on those runs, against a `check` command for each.
 """
 
 import logging
@@ -46,7 +46,7 @@ def compare(label, measured, reference, target, n_pairs):
     ratios = [a / b for a, b in pairs[1:]]
     a, b = (statistics.median(side) for side in zip(*pairs[1:], strict=True))
     spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
-    print(f"{label}: {statistics.median(ratios):.2f} ({spread}; {a:.2f} s against {b:.2f} s; target at most {target})")
+    print(f"{label}: {statistics.median(ratios):.3g} ({spread}; {a:.2f} s against {b:.2f} s; target at most {target})")
 
 
 def dask_against_threads(stripe, scratch, n_pairs):
@@ -61,21 +61,25 @@ def dask_against_threads(stripe, scratch, n_pairs):
 
 
 def crowded_against_alone(scratch, n_pairs):
-    def stats(dataset):
-        shutil.rmtree(dataset / "_cache", ignore_errors=True)
-        command = [sys.executable, "-m", "evio2arrow", "stats", dataset, "--run", str(ASKED_RUN)]
+    def timed(*words):
+        command = [sys.executable, "-m", "evio2arrow", *map(str, words)]
         return seconds(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL))
 
-    write_run(scratch / "one", Scenario(n_frames=11, n_stripes=1, hits_per_frame=300, dcrb_words_per_frame=300))
-    (file,), raw = (scratch / "one").iterdir(), scratch / "raw"
-    raw.mkdir()
+    def stats(dataset):
+        return timed("stats", dataset, "--run", ASKED_RUN)
+
+    raw = scratch / "raw"
     for run in range(1, N_RUNS + 1):
-        shutil.copy(file, raw / f"sro_{run:06d}.evio.00000")
+        small = Scenario(n_frames=11, n_stripes=1, hits_per_frame=300, dcrb_words_per_frame=300, run=run, seed=run)
+        (file,) = write_run(raw, small)
     took = seconds(lambda: evio2arrow.convert(raw, scratch / "crowded"))
     print(f"converting {N_RUNS:,} files of {file.stat().st_size / 1e3:.0f} kB: {took:.1f} s")
     evio2arrow.convert(raw / f"sro_{ASKED_RUN:06d}.evio.00000", scratch / "alone")
     sides = lambda: stats(scratch / "crowded"), lambda: stats(scratch / "alone")
     compare(f"stats --run among {N_RUNS:,} runs / alone", *sides, 2, n_pairs)
+    crowded = scratch / "crowded"
+    sides = lambda: timed("runs", crowded), lambda: N_RUNS * timed("check", crowded, "--run", ASKED_RUN)
+    compare("runs / a check for each", *sides, 0.05, 2)
 
 
 def main(stripe, scratch, n_pairs=5):

@@ -40,7 +40,24 @@ def read_alone(path):
 
 with tempfile.TemporaryDirectory(dir=sys.argv[1]) as scratch:
     folder = Path(scratch)
-    run(Job([ours("simulate", "raw", "--frames", sys.argv[2] if sys.argv[2:] else 347_200)]), folder)
+    run(
+        Job(
+            [
+                ours(
+                    "simulate",
+                    "raw",
+                    "--real-rates",
+                    "--showers",
+                    0.3,
+                    "--delays",
+                    80,
+                    "--frames",
+                    sys.argv[2] if sys.argv[2:] else 347_200,
+                )
+            ]
+        ),
+        folder,
+    )
     stripe = min((folder / "raw").iterdir())
     print(f"Four stripes of {stripe.stat().st_size / 1e9:.1f} GB\n\n| job | seconds | peak MB |\n|---|--:|--:|")
     read_alone(stripe)
@@ -54,6 +71,13 @@ with tempfile.TemporaryDirectory(dir=sys.argv[1]) as scratch:
         ["stats", "--out", "out.npz"],
         ["channels"],
         ["coincidences", "--rocs", "ecal"],
+        ["coincidences"],
+        ["calibrate", "--rocs", "ecal"],
         ["report"],
+        ["export", "-o", "out.root"],
+        ["runs"],
+        ["skim", "--time", "5-6", "-o", "skim"],
+        ["dump", "--format", "asdf", "--base-dir", "dumps", "--max-frames", "100"],
+        ["merge", "-o", "merged"],
     ):
         report(" ".join(words), ours(*words, "data"), folder)

@@ -9,7 +9,7 @@ HERE, BIN = Path(__file__).parent, Path(sys.executable).parent
 
 class Job(NamedTuple):
     commands: list[list[object]]
-    peers: tuple[str, ...] = ()
+    peers: tuple[str, ...] = ()  # or other jobs of ours
     fresh: tuple[str, ...] = ("out",)  # removed before each timing
     prints_its_time: bool = False
 
@@ -43,48 +43,68 @@ def peers(raw, workers):
 
 
 def jobs(shape, raw):
-    stats, npz, uncached = ("pyevio stats",), ("pyevio stats --out",), ("out", "data/_cache")
-    convert, first_stats = ours("convert", raw, "-o", "out"), ours("stats", "data", "--out", "out.npz")
-    if shape == "100 holes":
-        return {"convert": Job([convert], ("clean stripe",))}
-    if shape in ("300 files", "big-endian", "LZ4", "gzip", "tiny frames", "100 MB frame"):
-        return {"convert": Job([convert], ("pyevio converter",))}
+    convert = ours("convert", raw, "-o", "out")
+    against = {"100 holes": "clean stripe", "capture": "clean stripe"}
+    if shape in (*against, "300 files", "big-endian", "LZ4", "gzip", "tiny frames", "100 MB frame"):
+        return {"convert": Job([convert], (against.get(shape, "pyevio converter"),))}
     if shape == "1,000 frames":
         return _dump_jobs()
-    floor = ("writer alone",) if shape == "stripe" else ()
+    if shape == "3 million frames":
+        words = ("check", "stats", "channels", "coincidences", "report", "runs")
+        return {"convert": Job([convert])} | {word: Job([ours(word, "data")]) for word in words}
+    npz, floor = ("pyevio stats --out",), ("writer alone",) * (shape in ("real rates", "stripe"))
     common = {
-        "convert": Job([convert], (*stats, "pyevio converter", *floor)),
-        "stats": Job([first_stats], npz, uncached),
-        "stats, raw": Job([ours("stats", raw, "--out", "out.npz")], npz),
-        "coincidences, ECAL": Job(
-            [ours("coincidences", "data", "--rocs", "7,25", "-o", "out.parquet")], ("numpy search, ECAL",)
-        ),
-    }
-    if shape not in ("stripe", "small"):
-        return common
-    opened, imports = "evio2arrow.open('data')", ("imports alone",)
-    return common | {
-        "convert (Python)": Job([python(f"evio2arrow.convert({str(raw)!r}, 'out')")], stats),
-        "convert --dcrb": Job([[*convert, "--dcrb"]]),
+        "convert": Job([convert], ("pyevio converter", *floor)),
         "convert, then stats": Job([convert, ours("stats", "out", "--out", "out.npz")], npz),
-        "stats (Python)": Job([python(f"{opened}.stats().save('out.npz')")], npz, uncached),
-        "stats, second time": Job([first_stats], npz),
-        "report, after stats": Job([ours("report", "data", "-o", "out.html")]),
-        "export, after stats": Job([ours("export", "data", "-o", "out.root")]),
+        "stats": Job([ours("stats", "data", "--out", "out.npz")], npz),
+        "stats, raw": Job([ours("stats", raw, "--out", "out.npz")], npz),
+        "coincidences, ECAL": Job([_search("--rocs", "7,25")], ("numpy search, ECAL",)),
+        "coincidences, all crates": Job([_search()], ("numpy search, all", *("imports alone",) * (shape == "small"))),
+    }
+    if shape == "stripe":
+        return common | _selection_jobs()
+    return common | _other_jobs(raw) if shape in ("real rates", "small") else common
+
+
+def _search(*words):
+    return ours("coincidences", "data", *words, "-o", "out.parquet")
+
+
+def _selection_jobs():
+    twentieth = ("--frames", "20000-22219")
+    return {
+        "channels": Job([ours("channels", "data")], ("imports alone",)),
+        "stats, a twentieth": Job([ours("stats", "data", *twentieth, "--out", "out.npz")], ("stats",)),
+        "skim, a twentieth": Job([ours("skim", "data", *twentieth, "-o", "out")], ("convert",)),
+    }
+
+
+def _other_jobs(raw):
+    opened, imports = "evio2arrow.open('data')", ("imports alone",)
+    stats, npz = ("pyevio stats",), ("pyevio stats --out",)
+    one_channel = "SELECT avg(charge) FROM hits WHERE roc = 7 AND port = 3 AND channel = 5"
+    return {
+        "convert (Python)": Job([python(f"evio2arrow.convert({str(raw)!r}, 'out')")], ("pyevio converter",)),
+        "convert --dcrb": Job([ours("convert", raw, "-o", "out", "--dcrb")]),
+        "stats (Python)": Job([python(f"{opened}.stats().save('out.npz')")], npz),
         "read_batches (Python)": Job(
             [python(f"for _ in evio2arrow.read_batches({str(raw)!r}): pass")], ("pyevio decoder",)
         ),
         "coincidences, ECAL (Python)": Job([python(f"{opened}.coincidences(rocs=[7, 25])")], ("numpy search, ECAL",)),
-        "coincidences, all crates": Job([ours("coincidences", "data", "-o", "out.parquet")], ("numpy search, all",)),
-        "channels": Job([ours("channels", "data")]),
-        "channels (SQL)": Job([ours("sql", "data", "FROM channels()")]),
+        "calibrate": Job([ours("calibrate", "data", "--rocs", "7,25", "-o", "out.csv")]),
+        "coincidences, calibrated": Job([_search("--calibration", "offsets.csv")], ("coincidences, all crates",)),
+        "channels": Job([ours("channels", "data")], imports),
+        "channels (Python)": Job([python(f"{opened}.channels()")], imports),
+        "channels (SQL)": Job([ours("sql", "data", "FROM channels()")], imports),
         "check": Job([ours("check", "data")], stats),
         "check, raw": Job([ours("check", raw)], stats),
         "info": Job([ours("info", raw)]),
+        "runs": Job([ours("runs", "data")], imports),
+        "report": Job([ours("report", "data", "-o", "out.html")]),
+        "export": Job([ours("export", "data", "-o", "out.root")]),
+        "merge": Job([ours("merge", "data", "-o", "out")], imports),
         "charge_hist (SQL)": Job([ours("sql", "data", "FROM charge_hist()", "-o", "out.parquet")], stats),
-        "one channel (SQL)": Job(
-            [ours("sql", "data", "SELECT avg(charge) FROM hits WHERE roc = 7 AND port = 3 AND channel = 5")], imports
-        ),
+        "one channel (SQL)": Job([ours("sql", "data", one_channel)], imports),
         "one frame (SQL)": Job([ours("sql", "data", "FROM hits WHERE frame = 100")], imports),
         "one frame (Polars)": Job([python(f"{opened}.hits.filter(frame=100).collect()")], imports),
         "--help": Job([ours("--help")], imports),

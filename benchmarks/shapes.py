@@ -1,4 +1,4 @@
-"""The simulated inputs. The settings of the decoder, writer and queries are tuned to `stripe` alone."""
+"""The simulated inputs. The settings of the decoder, writer and queries are tuned to the first two alone."""
 
 import random
 from dataclasses import replace
@@ -13,7 +13,8 @@ FADC_CRATES = tuple(crate for crate in STRIPE.crates if crate.module == 0)
 TINY = Scenario(crates=(Crate(2, ((15,),)),), hits_per_frame=3, dcrb_words_per_frame=0, cut_tails=False)
 
 SHAPES = {
-    "stripe": STRIPE,  # 2 GB
+    "real rates": replace(STRIPE, real_rates=True, showers_per_frame=0.3, max_delay_ns=80),  # 2 GB
+    "stripe": STRIPE,  # 2 GB, with one rate for all channels
     "small": replace(STRIPE, n_frames=4 * 28),  # 5 MB
     "few hits": replace(STRIPE, n_frames=4 * 40_000, hits_per_frame=30, dcrb_words_per_frame=100),
     "no DCRB": replace(STRIPE, n_frames=4 * 8_000, crates=FADC_CRATES, dcrb_words_per_frame=0),
@@ -28,7 +29,6 @@ SHAPES = {
     "gzip": replace(HALF_GB, container="gzip"),
     "tiny frames": replace(TINY, n_frames=4 * 100_000, frames_per_record=100_000),
     "3 million frames": replace(TINY, n_frames=3_000_000, n_stripes=1, frames_per_record=1_000),
-    "real rates": replace(STRIPE, real_rates=True),  # 2 GB
     "capture": replace(STRIPE, n_frames=11_100, layout="capture"),  # as many frames and hits as `stripe`
     "100 MB frame": replace(STRIPE, n_frames=1, hits_per_frame=5e6, dcrb_words_per_frame=2e7, cut_tails=False),
     "100 holes": STRIPE,
@@ -50,3 +50,14 @@ def make(name: str, folder: Path) -> Path:
                 file.seek(generator.randrange(path.stat().st_size - size))
                 file.write(generator.randbytes(size) if hole % 2 else bytes(size))
     return path
+
+
+def write_offsets(path: Path) -> None:
+    """A calibration with an arbitrary offset for each fADC250 channel."""
+    boards = [(crate.roc, port) for crate in FADC_CRATES for ports in crate.ports for port in ports]
+    rows = [
+        f"{roc},{port},{channel},{(roc + 7 * port + 13 * channel) % 80}"
+        for roc, port in boards
+        for channel in range(16)
+    ]
+    path.write_text("\n".join(["roc,port,channel,t_offset_ns", *rows]))

@@ -17,7 +17,7 @@ from evio2arrow.analysis.channels import Channels, Thresholds, parse_statuses
 from evio2arrow.analysis.check import Verdict, check_source
 from evio2arrow.analysis.stats import Summary
 from evio2arrow.engine.connection import Engine
-from evio2arrow.engine.result import Result
+from evio2arrow.engine.result import Result, check_format
 from evio2arrow.errors import DataWarning, InputError, UsageError, warn
 from evio2arrow.export.stream_stats import StreamStats
 from evio2arrow.parallel.workers import Progress
@@ -167,7 +167,9 @@ def simulate(folder: PathLike, **options: Any) -> "Simulated":
     return simulate_run(folder, **options)
 
 
-def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None] = ()) -> None:
+def check_outputs(
+    outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None] = (), are_tables: bool = False
+) -> None:
     """Raises, before any long work, if one of these files cannot be written or would destroy data."""
     taken = {Path(path).resolve() for path in inputs if path}
     for path in filter(None, outputs):
@@ -175,6 +177,8 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike 
             raise UsageError(f"{path} is named twice, and would be overwritten. Save under another name.")
         taken.add(Path(path).resolve())
         refuse_output(path)
+        if are_tables:
+            check_format(path)
 
 
 class Stats(StreamStats, Plots):

@@ -8,7 +8,10 @@ WITH frame_times AS (
     WHERE (run, file, byte_offset >> 20) IN (SELECT (run, file, (byte_offset >> 20) - unnest([0, 1, 2])) FROM checks) OR event_index % 64 = 0
 ),
 every AS (
-    SELECT checks.*, tick, if(severity = 'error', count, 1) AS n_findings
+    SELECT checks.*,
+        -- Bytes have the time of the frame before them, which a selection may have left out.
+        if(checks.byte_offset IS NULL OR checks.run IN (SELECT run FROM frame_stretches WHERE is_excerpt), NULL, coalesce(tick, 0)) AS tick,
+        if(severity = 'error', count, 1) AS n_findings
     FROM checks ASOF LEFT JOIN frame_times AS f
         ON checks.run = f.run AND checks.file = f.file AND checks.byte_offset >= f.byte_offset
     UNION ALL BY NAME
@@ -34,7 +37,7 @@ ranked AS (
     FROM every
 )
 SELECT run, file, name, severity, byte_offset, n_bytes, frame, last_frame, roc, stream, port, count, message,
-    coalesce(tick, if(byte_offset IS NOT NULL, 0, NULL)) * tick_ns * 1e-9 AS time_s, n_findings
+    tick * tick_ns * 1e-9 AS time_s, n_findings
 FROM (
     FROM ranked WHERE nth <= most
     UNION ALL BY NAME

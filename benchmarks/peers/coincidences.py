@@ -21,7 +21,7 @@ opened = cache(EvioFile)
 
 
 def search_record(path, rocs, index):
-    """Rows of frame, time_ns, duration_ns, n_hits, charge and n_channels."""
+    """Rows of frame, time_ns, duration_ns, n_hits and charge."""
     record = opened(path).get_record(index)
     hits = decode_frames(event_words(record.buffer, *event, record.endian) for event in record.get_event_offsets())
     chosen = slice(None) if rocs is None else np.flatnonzero(np.isin(hits.roc, rocs))
@@ -31,21 +31,14 @@ def search_record(path, rocs, index):
     time = time[order]
     groups = np.flatnonzero(time[MIN_HITS - 1 :] - time[: 1 - MIN_HITS] < WINDOW_NS)
     if not len(groups):
-        return np.empty((0, 6), np.int64)
+        return np.empty((0, 5), np.int64)
     is_gap = np.diff(groups) >= MIN_HITS
     first, stop = groups[np.append(True, is_gap)], groups[np.append(is_gap, True)] + MIN_HITS
     charge = np.append(0, np.cumsum(hits.charge[chosen][order], dtype=np.int64))
     frame = hits.frame[chosen][order[first]]
-    address = (hits.roc.astype(np.int64) << 16 | hits.port.astype(np.int64) << 4 | hits.channel)[chosen][order]
-    sums = [time[stop - 1] - time[first], stop - first, charge[stop] - charge[first]]
-    return np.column_stack([frame, time[first], *sums, count_channels(address, first, stop - first)])
-
-
-def count_channels(address, first, sizes):
-    event = np.repeat(np.arange(len(first)), sizes)
-    members = np.arange(len(event)) + (first - np.cumsum(sizes) + sizes)[event]
-    pairs = np.sort(event << 32 | address[members])
-    return np.bincount(event[np.append(True, pairs[1:] != pairs[:-1])])
+    return np.column_stack(
+        [frame, time[first], time[stop - 1] - time[first], stop - first, charge[stop] - charge[first]]
+    )
 
 
 def main(path, rocs, workers, out=None):

@@ -34,6 +34,7 @@ REASONS = {
     "silent_crate": "ROC {rocs} silent",
     "silent_board": "a board of ROC {rocs} falls silent",
     "silent_run": "all crates fall silent",
+    "no_fadc_ports": "no board is mapped as an fADC250",
     "stripes_end_apart": "{count:,} frame(s) missing at the stripes' ends",
     "truncated_tail": "{count:,} cut tail(s)",
     "repeated_ais_entry": "a repeated AIS entry",

@@ -31,7 +31,7 @@ def calibrate(
     from evio2arrow.report import terminal
 
     how: dict[str, Any] = {"min_charge": min_charge, "window_ns": window_ns, "precision_ns": precision_ns}
-    with saving(output, reading=[Path(exclude) if exclude else None]) as sizes:
+    with saving(output, reading=[Path(exclude) if exclude else None], are_tables=True) as sizes:
         data = api.open(datasets, run, workers=workers).select(frames=frames, time=time, rocs=rocs, tick_ns=tick_ns)
         with progress("Calibrating", in_bytes=False) as advance:
             offsets = data.find_offsets(exclude=exclude, progress=advance, **how)

@@ -55,11 +55,13 @@ def show(result: "RenderableType") -> None:
 
 
 @contextmanager
-def saving(*outputs: Path | None, reading: Iterable[Path | None] = ()) -> Iterator[dict[Path, str]]:
+def saving(
+    *outputs: Path | None, reading: Iterable[Path | None] = (), are_tables: bool = False
+) -> Iterator[dict[Path, str]]:
     """Refuses at once the outputs that cannot be, and names the others at the end. The block may add sizes."""
     from evio2arrow import api
 
-    api.check_outputs(outputs, reading)
+    api.check_outputs(outputs, reading, are_tables)
     existed, sizes = {path: os.path.lexists(path) for path in outputs if path}, dict[Path, str]()
     yield sizes
     for path, is_replaced in existed.items():

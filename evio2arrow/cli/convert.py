@@ -48,6 +48,7 @@ def convert(
 
 
 def _print_summary(conversion: "Conversion", seconds: float) -> None:
+    """No count of frames: several events, or several files, may hold parts of one."""
     width = max(len(outcome.manifest.name) for outcome in conversion.outcomes)
     for status, manifest in conversion.outcomes:
         counts = manifest.counts
@@ -57,11 +58,10 @@ def _print_summary(conversion: "Conversion", seconds: float) -> None:
             *([] if counts["frames"] else ["no frames"]),
         ]
         notes += [f"{n:,} {kind}(s)" for kind in ("error", "warning") if (n := counts[f"{kind}_findings"])]
-        amounts = f"{counts['frames']:,} frames, {counts['hits']:,} hits"
+        amounts = f"{manifest.source_bytes / 1e6:,.1f} MB, {counts['hits']:,} hits"
         print(f"{manifest.name:{width}}  run {manifest.run}  {amounts}  {', '.join(notes)}")
     n_bytes = sum(file.n_bytes for outcome in conversion.outcomes for file in outcome.manifest.files)
-    totals = f"{conversion.total('hits'):,} hits in {conversion.total('frames'):,} frames"
-    print(f"{conversion.root}: {totals}, {n_bytes / 1e6:,.1f} MB, in {seconds:.1f} s")
+    print(f"{conversion.root}: {conversion.total('hits'):,} hits in {n_bytes / 1e6:,.1f} MB, after {seconds:.1f} s")
     runs = sorted({outcome.manifest.run for outcome in conversion.outcomes})
     command = "stats" if conversion.total("hits") else "sql"
     print(f"Next: evio2arrow {command} {shlex.quote(str(conversion.root))}" + (f" --run {runs[0]}" if runs[1:] else ""))

@@ -15,7 +15,7 @@ def runs(
     """List the runs, each with its verdict, size, live time, rate, and hot and dead channels."""
     from evio2arrow import api
 
-    with saving(output) as sizes:
+    with saving(output, are_tables=True) as sizes:
         result = api.open(datasets, workers=workers).compare_runs(tick_ns=tick_ns)
         if output or not sys.stdout.isatty():
             give_rows(result, output, sizes)

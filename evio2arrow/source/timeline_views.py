@@ -23,7 +23,7 @@ STRETCHES = _columns(
     "run first_event last_event epoch frame0 timestamp0 event0 number0 tick0 stride first_tick last_tick",
     VARCHAR="file",
     DOUBLE="ticks_per_frame frame_period_ticks",
-    BOOLEAN="trusts_counter trusts_clock is_apart is_copy is_split",
+    BOOLEAN="trusts_counter trusts_clock is_apart is_copy is_split is_excerpt",
 )
 TIMELINES = _columns(
     """run first_frame last_frame first_timestamp last_timestamp first_tick last_tick stride missing_frames
@@ -56,6 +56,8 @@ def _stretches(source: "Source") -> Iterator[dict[str, Any]]:
         timeline, figures = source.timeline(run), source.tally(run).figures or {}
         of_run = {name: figures.get(name) for name in ("first_tick", "last_tick", "frame_period_ticks")}
         of_run |= {"run": run, "stride": max(timeline.pace.stride, 1), "ticks_per_frame": timeline.pace.ticks}
+        is_skim = any("skim" in held.manifest.notes for held in timeline.inputs)
+        of_run["is_excerpt"] = is_skim or timeline.selection.cuts_frames
         for held, stretches in zip(timeline.inputs, timeline.stretches, strict=True):
             for stretch in (stretch for stretch in stretches if stretch.is_chosen):
                 piece, epoch = stretch.piece, timeline.epochs[stretch.epoch]

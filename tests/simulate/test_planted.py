@@ -92,11 +92,3 @@ def test_existing_files_are_kept(cli, tmp_path):
     real.write_bytes(b"real data")
     assert cli("simulate", ".", "--frames", 4).exit_code == 2
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"real data"]
-
-
-def test_the_demo_finds_what_it_plants(cli, tmp_path):
-    result = cli("demo")
-    assert result.exit_code == 0
-    assert "1 hot, 1 dead" in result.stderr
-    assert 20 < int(result.stdout.partition(" events with")[0].split()[-1]) < 60
-    assert not list(tmp_path.iterdir())

@@ -8,7 +8,7 @@ import pytest
 import evio2arrow
 from evio2arrow.errors import NotInDataError, UsageError
 from tests import runs
-from tests.build import frame, random_streams, rows_of, true_rows
+from tests.build import frame, random_streams, rows_of, sro_bytes, true_rows, write
 from tests.datasets import small_parts as small_parts
 from tests.runs import PERIOD_S, convert_files, frames
 
@@ -132,3 +132,12 @@ def test_several_datasets_are_one(tmp_path, cli):
         data.select(3)
     with pytest.raises(evio2arrow.Evio2ArrowError, match="hold different inputs"):
         evio2arrow.open(["a.parquet", "other.parquet"])
+
+
+def test_damage_has_its_time_or_none_but_never_that_of_another_frame(tmp_path):
+    events = frames(range(100))
+    halves = [sro_bytes(events[:50]), sro_bytes(events[50:])]
+    write(tmp_path / "sro_000005.evio.00000", (b"\x55" * 400).join(halves))
+    data, query = evio2arrow.scan(tmp_path), "SELECT time_s FROM findings() WHERE name = 'skipped_bytes'"
+    assert data.sql(query).item() == pytest.approx(49 * runs.PERIOD_S)
+    assert [data.select(frames=chosen).sql(query).item() for chosen in ("0-9", "80-99")] == [None, None]
