@@ -54,7 +54,7 @@ def make(name: str, folder: Path) -> Path:
 
 def write_offsets(path: Path) -> None:
     """A calibration with an arbitrary offset for each fADC250 channel."""
-    boards = [(crate.roc, port) for crate in FADC_CRATES for ports in crate.ports for port in ports]
+    boards = [(crate.roc, port) for crate in FADC_CRATES for ports in crate.streams for port in ports]
     rows = [
         f"{roc},{port},{channel},{(roc + 7 * port + 13 * channel) % 80}"
         for roc, port in boards
