@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from concurrent.futures import Executor
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from evio2arrow.errors import DatasetError
 from evio2arrow.pipeline.part import Input, Part, shift_events
-from evio2arrow.store.catalog import read_small_tables
+from evio2arrow.store.catalog import read_small_files
 from evio2arrow.store.manifest import Manifest, Receipt, StoredFile
 from evio2arrow.store.staging import SmallTables, Staging, is_intact, is_whole
 
@@ -104,12 +107,23 @@ class Earlier:
 
     def _published_parts(self, manifest: Manifest) -> Iterator[tuple[Receipt, SmallTables]]:
         """The parts of the last commit, with their rows of the small tables."""
-        rest, n_events = read_small_tables(self.staging.root, manifest), 0
-        for receipt in manifest.parts if rest else ():
-            tables = {name: rest[name].slice(0, n_rows) for name, n_rows in receipt.n_rows.items()}
-            rest = {name: rest[name].slice(n_rows) for name, n_rows in receipt.n_rows.items()}
+        files, n_events = read_small_files(self.staging.root, manifest), 0
+        slices = {name: _slices(data, [part.n_rows[name] for part in manifest.parts]) for name, data in files.items()}
+        for receipt in manifest.parts if slices else ():
+            tables = {name: next(rows) for name, rows in slices.items()}
             yield receipt, tables | {"frames": shift_events(tables["frames"], -n_events)}
             n_events += receipt.counts.get("events", 0)
+
+
+def _slices(data: memoryview, sizes: list[int]) -> Iterator[pa.Table]:
+    """Of a Parquet file, which is never unpacked as a whole: it may have millions of frames."""
+    file = pq.ParquetFile(pa.BufferReader(pa.py_buffer(data)))
+    rest, batches = pa.Table.from_batches([], file.schema_arrow), file.iter_batches(use_threads=False)
+    for n_rows in sizes:
+        while len(rest) < n_rows:
+            rest = pa.Table.from_batches([*rest.to_batches(), next(batches)])
+        yield rest.slice(0, n_rows)
+        rest = rest.slice(n_rows)
 
 
 def _intact_files(staging: Staging, files: list[StoredFile]) -> list[StoredFile]:

@@ -84,4 +84,4 @@ def widened(by_board: Array, n_boards: int) -> Array:
 
 def ratio(counts: Array, exposures: Array) -> Array:
     """0 where there is no exposure."""
-    return np.divide(counts, exposures, out=np.zeros(np.broadcast(counts, exposures).shape), where=exposures > 0)  # type: ignore[no-any-return]
+    return np.divide(counts, exposures, out=np.zeros(np.broadcast(counts, exposures).shape), where=exposures > 0)

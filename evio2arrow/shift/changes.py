@@ -65,7 +65,9 @@ class Changes:
         if beam <= 1 / (STANDING_RATIO if stood else MIN_RATIO):
             _, usual, before = (each[is_used].sum(keepdims=True) for each in counts)
             self._is_tripped = stood or bool(sigmas(beam * usual, usual, before)[0] >= MIN_SIGMA[CRATE])
-        self._reference.leave_out(np.array(stood or self._is_tripped))
+        if stood or self._is_tripped:
+            self._reference.leave_out(np.array(True))
+            self._silence.pause()
 
     def _judge_rates(self, counts: Counts, beam: float, is_heard: Array) -> None:
         places, expected = self._places, counts.usual * max(beam, 1)
@@ -88,7 +90,8 @@ class Changes:
         has_risen = is_hot & (counts.before < 1) & ~(is_channel & (counts.recent > Thresholds.hot_factor * others))
         has_risen |= beam >= MIN_RATIO and counts.recent.max() >= SURE_HITS
         is_anew = self._reference.start_anew(places.channels_of(has_risen))
-        return np.greater_equal(2 * places.sums(places.by_channel(counts.recent) * is_anew), counts.recent)
+        is_mostly: Array = 2 * places.sums(places.by_channel(counts.recent) * is_anew) >= counts.recent
+        return is_mostly
 
     def _set_aside(self, is_silent: Array, is_low: Array, is_hot: Array) -> None:
         """A fault, even one that ended in this step, must pass neither for the usual nor for one of its parts."""

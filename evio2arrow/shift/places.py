@@ -47,6 +47,11 @@ class Places:
             [by_board @ self._is_in_crate, by_board, by_channel.reshape(*by_board.shape[:-1], -1)], axis=-1
         )
 
+    def crate_sums(self, values: Array) -> Array:
+        """For each bin and place, the sum over the boards of its crate."""
+        sums: Array = (values[:, self.level == BOARD] @ (1.0 * self._is_in_crate))[:, self.crate]
+        return sums
+
     def is_under(self, is_chosen: Array) -> Array:
         """Whether a place's board or crate is among the chosen."""
         is_under: Array = (is_chosen[self.parent] | is_chosen[self.crate]) & (self.level > CRATE)
@@ -60,7 +65,7 @@ class Places:
         return self.by_channel(is_chosen | self.is_under(is_chosen))
 
     def by_channel(self, values: Array) -> Array:
-        return values[self.level == CHANNEL].reshape(self.n_boards, len(COLUMNS))
+        return np.reshape(values[len(self.rocs) + self.n_boards :], (self.n_boards, len(COLUMNS)))
 
     def parts(self, place: int) -> Array:
         return np.flatnonzero((self.parent == place) & (self.level > CRATE))

@@ -146,7 +146,7 @@ class Sequence:
 
     def _note_rows(self, piece: _Recent, rows: Placed) -> None:
         now, is_live = time.monotonic(), rows.streams != NOT_LIVE
-        piece.high = int(rows.tick.max(initial=piece.last_tick))
+        piece.high = int(rows.tick.max(initial=piece.last_tick or 0))
         self.newest = max(self.newest, piece.high)
         if is_live.any():
             stripe = int(np.bincount(rows.number % self._n_stripes).argmax())

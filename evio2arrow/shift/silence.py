@@ -33,15 +33,19 @@ class Silence:
     def excuse(self, is_excused: Array) -> None:
         self._n_missed[is_excused], self.is_silent = 0, self.is_silent & ~is_excused
 
+    def pause(self) -> None:
+        """Without beam, no board or channel is overdue."""
+        self._n_missed[(self._places.level > CRATE) & ~self.is_silent] = 0
+
     def _beam(self, counts: Array, usual: Array) -> Array:
-        """How much of it each place had. As in `check`, the other crates tell; or the boards, if there are none."""
-        places, shares = self._places, np.minimum(ratio(counts, usual), 1)
-        is_crate, is_board = ((usual >= 1e-3) & (places.level == level) for level in (CRATE, BOARD))
+        """How much of it each place had. As in `check`, the other crates tell; and for a part, its own crate too."""
+        places, shares, is_known = self._places, np.minimum(ratio(counts, usual), 1), usual >= 1e-3
+        is_crate, is_board = (is_known & (places.level == level) for level in (CRATE, BOARD))
         their_shares, n_others = (
             each.sum(axis=1, keepdims=True) - each[:, places.crate] for each in (shares * is_crate, 1 * is_crate)
         )
-        of_boards = ratio((shares * is_board).sum(axis=1), is_board.sum(axis=1))[:, None]
-        beam = np.where(
-            n_others > 0, ratio(their_shares, n_others), np.where(places.level == CRATE, LONE_BEAM, of_boards)
-        )
-        return np.where((beam >= LOW) | (places.level == CRATE), beam, 0)
+        of_boards = ratio(places.crate_sums(shares * is_board), places.crate_sums(is_board))
+        own = np.maximum(shares[:, places.crate], of_boards)  # the first alone would fall with a board that dominates
+        beam = np.minimum(np.where(n_others > 0, ratio(their_shares, n_others), 1), own)
+        of_crates = np.where(n_others > 0, ratio(their_shares, n_others), LONE_BEAM)
+        return np.where(places.level == CRATE, of_crates, beam * (beam >= LOW))

@@ -126,14 +126,18 @@ class Catalog:
 
 
 def read_small_tables(root: Location, manifest: Manifest) -> dict[str, pa.Table]:
-    """None of them, if one is not as it was written."""
+    return {table: parquet.decode(data) for table, data in read_small_files(root, manifest).items()}
+
+
+def read_small_files(root: Location, manifest: Manifest) -> dict[str, memoryview]:
+    """By table. None of them, if one is not as it was written."""
     tables = {}
     for file in manifest.own_files:
         if file.table in schema.SMALL_TABLES:
             place = root / layout.partition(file.table, *manifest.key) / file.name
             if place.entry() is None or new_digest(data := place.read()).hexdigest() != file.digest:
                 return {}
-            tables[file.table] = parquet.decode(data)
+            tables[file.table] = data
     return tables
 
 

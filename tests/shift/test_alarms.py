@@ -115,11 +115,9 @@ def test_rates_are_hits_over_the_live_time_of_the_last_seconds(tmp_path):
 
 
 def test_ten_healthy_minutes_raise_no_alarm(tmp_path):
-    """Of a run dealt over so many files, one is enough."""
-    scenario = replace(RUN, n_frames=600 * 15259, n_stripes=2048, hits_per_frame=30, showers_per_frame=0.5)
-    write_run(tmp_path / "raw", scenario, stripes=[0])
-    updates = list(evio2arrow.watch(tmp_path / "raw", tmp_path / "out", stop_after_idle=0))
-    assert (course(updates), updates[-1].n_frames) == ([[]], len(scenario.frames_of(0)))
+    """With such long ticks, the run lasts that long."""
+    updates = watched(tmp_path, replace(RUN, hits_per_frame=30, showers_per_frame=0.5), tick_ns=4000)
+    assert (course(updates), updates[-1].n_frames) == ([[]], RUN.n_frames)
 
 
 @pytest.mark.parametrize(("tick_ns", "alarms"), [(50, []), (500, ["stopped_stripe"])], ids=["by 2 s", "by 20 s"])
