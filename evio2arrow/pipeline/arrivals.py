@@ -86,9 +86,9 @@ class Arrivals:
         return None
 
     def _list(self, folder: Local, is_last: bool) -> None:
-        listed = {name for name in folder.names() if not name.startswith(".")}
+        listed = set(folder.names())
         new, self._listed[folder.address] = listed - self._listed[folder.address], listed
-        for name in sorted(new, key=names.natural_order):
+        for name in sorted((name for name in new if not name.startswith(".")), key=names.natural_order):
             self.changed_at = time.monotonic()
             if not names.is_side_file(name) and not names.is_unfinished(name):
                 place = self._places[(folder / name).address] = folder / name

@@ -4,7 +4,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from evio2arrow.evio.names import natural_order
 from evio2arrow.pipeline.growing import Piece
 from evio2arrow.source.held import Held
 from evio2arrow.source.selection import Selection
-from evio2arrow.source.timeline.rows import COLUMNS, NOT_LIVE, Rows
+from evio2arrow.source.timeline.rows import COLUMNS, Rows
 from evio2arrow.source.timeline.run import COPY, Timeline
 from evio2arrow.store.location import Local
 from evio2arrow.store.manifest import Manifest
@@ -47,7 +47,7 @@ class _Recent:
     frames: pa.Table
     last_tick: int | None = None  # of its last row; None until it is placed
     high: int = 0
-    stripes: set[int] = field(default_factory=set)
+    stripe: int = 0
 
 
 class _InMemory(Held):
@@ -145,28 +145,25 @@ class Sequence:
         self._n_stripes = timeline.n_stripes
 
     def _note_rows(self, piece: _Recent, rows: Placed) -> None:
-        now, is_live = time.monotonic(), rows.streams != NOT_LIVE
         piece.high = int(rows.tick.max(initial=piece.last_tick or 0))
+        piece.stripe = int(np.bincount(rows.number % self._n_stripes, minlength=1).argmax())
         self.newest = max(self.newest, piece.high)
-        if is_live.any():
-            stripe = int(np.bincount(rows.number % self._n_stripes).argmax())
-            piece.stripes, before = {stripe}, self.stripes.get(stripe)
-            self._settled.setdefault(stripe, int(rows.tick.min()))
-            self.stripes[stripe] = Seen(max(piece.high, before.tick if before else piece.high), now, piece.name)
-        for key in distinct(rows.streams[is_live]).tolist():
+        self._settled.setdefault(piece.stripe, int(rows.tick.min(initial=piece.high)))
+        if len(rows.tick):
+            _note_seen(self.stripes, piece.stripe, piece.high, piece.name)
+        for key in distinct(rows.streams).tolist():
             tick = int(rows.tick[rows.streams == key].max())
             for code in self.stream_sets[key]:
-                before = self.streams.get(code)
-                self.streams[code] = Seen(max(tick, before.tick if before else tick), now, piece.name)
+                _note_seen(self.streams, code, tick, piece.name)
 
     def settle(self, takes_all: bool) -> int:
         """Counts the frames that have become lost. A stripe has no gap beyond its own newest frame."""
         limit, n_lost = self.newest if takes_all else self._overdue_tick(), 0
         stripes, ticks, n_frames = self._gaps
         for stripe, seen in self.stripes.items():
-            own = [each.high for each in self._recent if stripe in each.stripes]
-            is_crowded = len({each.name for each in self._recent}) > MOST_FILES and not self.has_split_frames
-            until = min(max([limit, *own[:-MOST_FILES] * is_crowded]), seen.tick)
+            by_file = {each.name: each.high for each in self._recent if each.stripe == stripe}
+            crowded_out = [] if self.has_split_frames else list(by_file.values())[:-MOST_FILES]
+            until = min(max([limit, *crowded_out]), seen.tick)
             n_lost += int(n_frames[(stripes == stripe) & (ticks > self._settled[stripe]) & (ticks <= until)].sum())
             self._settled[stripe] = max(self._settled[stripe], until)
         self._recent = [each for each in self._recent[:-1] if self._is_needed(each)] + self._recent[-1:]
@@ -186,9 +183,14 @@ class Sequence:
         return min(limit, self._steps[-2][1]) if len(self._steps) > 1 else min(limit, -1)
 
     def _is_needed(self, piece: _Recent) -> bool:
-        settled = min((self._settled[stripe] for stripe in piece.stripes or self._settled), default=0)
-        oldest = max(settled - self._n_stripes * self.period, self.newest - GONE_SECONDS * self._second)
-        return piece.high >= oldest
+        """While a gap beside it may still be counted."""
+        seen = self.stripes.get(piece.stripe)
+        is_gone = (seen.tick if seen else piece.high) < self.newest - GONE_SECONDS * self._second
+        return not is_gone and piece.high >= self._settled[piece.stripe] - self._n_stripes * self.period
+
+
+def _note_seen(seen: dict[int, Seen], key: int, tick: int, name: str) -> None:
+    seen[key] = Seen(max(tick, seen[key].tick) if key in seen else tick, time.monotonic(), name)
 
 
 def _count_frames(placed: list[Placed]) -> int:

@@ -1,5 +1,6 @@
 """From the options of `watch` to its loop. What is wrong with them is refused before anything is converted."""
 
+import time
 from collections.abc import Iterator
 from contextlib import nullcontext
 from threading import Event
@@ -17,6 +18,8 @@ from evio2arrow.source.door import Places, Request, locate_all, open_source
 from evio2arrow.source.selection import check_tick
 from evio2arrow.store.catalog import is_dataset
 from evio2arrow.store.location import Local, PathLike, locate
+
+GRACE_SECONDS = 2.0  # for a writer that is started at the same moment to make the folder
 
 
 def watch_folder(
@@ -69,6 +72,8 @@ def _folder(folder: PathLike) -> Local:
     place, *others = locate_all(folder)
     if others or not isinstance(place, Local):
         raise UsageError(f"Only one folder, of a file system, can be watched; not {folder!r}.")
+    if not place.path.exists():
+        time.sleep(GRACE_SECONDS)
     if not place.path.is_dir():
         raise InputError(f"{place} is a file; name its folder." if place.path.exists() else f"{place} does not exist.")
     if is_dataset(place):

@@ -47,11 +47,12 @@ def _tidy(root: Local, is_new: bool) -> None:
     for name in (root / layout.TRASH).names():
         with suppress(OSError):  # it is still open
             (root / layout.TRASH / name).remove()
-    if is_new and set(root.names()) <= BOOKKEEPING:
+    if is_new and set(root.names()) <= {*BOOKKEEPING, layout.HINT}:
         with suppress(OSError):  # another job is using it
             (root / layout.WORK).path.rmdir()
             (root / layout.MANIFESTS).path.rmdir()
             shutil.rmtree((root / layout.LOCKS).path)
+            (root / layout.HINT).remove()
             root.path.rmdir()
 
 

@@ -55,7 +55,8 @@ def test_json_lines_and_the_page_tell_of_a_silent_crate(cli, tmp_path):
         (["raw", "-o", "raw"], "Nothing was changed"),
     ],
 )
-def test_what_cannot_be_done_is_refused_at_once(cli, tmp_path, words, cause):
+def test_what_cannot_be_done_is_refused_at_once(cli, tmp_path, monkeypatch, words, cause):
+    monkeypatch.setattr("evio2arrow.shift.watching.GRACE_SECONDS", 0)
     (tmp_path / "raw").mkdir()
     (tmp_path / "raw/notes.txt").write_text("beam at noon")
     result = cli("watch", *words)
