@@ -16,6 +16,7 @@ from evio2arrow.shift.reference import Reference, channels_of
 from evio2arrow.shift.sequence import LATE_SECONDS, Seen, Sequence
 from evio2arrow.shift.update import Alarm
 from evio2arrow.source.source import Source
+from evio2arrow.source.timeline.run import Timeline
 
 MOST_LOST_SHARE = 0.001  # the lab's own alert
 STALLED_SECONDS = 10.0  # a live writer gives a file every 5 s
@@ -41,10 +42,7 @@ class Monitor:
         self._losses, self._damage = deque[Event](), deque[Event]()
         self._n_events = self.n_frames = self.n_hits = self.n_lost_frames = 0
         if past and (totals := past.engine.rows("SELECT n_frames, n_hits FROM live_time()")):
-            (self.n_frames, self.n_hits), self.n_lost_frames = (
-                totals[0],
-                past.tally(past.runs[0]).counts["missing_frames"],
-            )
+            (self.n_frames, self.n_hits), self.n_lost_frames = totals[0], _n_lost(past.timeline(past.runs[0]))
 
     def is_enough(self, pieces: list[Piece]) -> bool:
         """For a step. It is a small share of the run so far, so that a fault shows even in a backlog."""
@@ -139,3 +137,10 @@ class Monitor:
             is_late = max(max(stripes).at - seen.at, n_ticks * self._tick_s) > STALLED_SECONDS
             if is_late and self._sequence.n_due(n_ticks) > ROUTINE_FRAMES * len(stripes):
                 yield Alarm("stopped_stripe", f"{seen.name} has stopped; the other stripes go on")
+
+
+def _n_lost(timeline: Timeline) -> int:
+    """Without the frames by which a stripe lagged when the dataset was last renewed."""
+    gaps = timeline.gaps[~timeline.gaps["is_routine"]]
+    is_at_end = gaps["number"] + gaps["n_frames"] * timeline.n_stripes > timeline.epochs[-1].high.frame
+    return int(gaps["n_frames"][~(is_at_end & (gaps["epoch"] == len(timeline.epochs) - 1))].sum())

@@ -43,7 +43,8 @@ class Held:
         return (manifest.extent if manifest.kind == "evio" else manifest.parts[-1].records_end) < manifest.source_bytes
 
     @cached_property
-    def _grows(self) -> bool:
+    def grows(self) -> bool:
+        """Whether `watch` is extending it."""
         return kept.has_kept(self.root, self.manifest.key)
 
     @cached_property
@@ -58,7 +59,7 @@ class Held:
 
     def _address(self, file: StoredFile, reads_it: bool) -> str:
         place = self.root / f"{layout.partition(file.table, self.run, self.name)}/{file.name}"
-        place = kept.place_of(self.root, self.manifest.key, file) if self._grows else place
+        place = kept.place_of(self.root, self.manifest.key, file) if self.grows else place
         if file not in self.verified:
             if (entry := place.entry()) is None:
                 raise DatasetError(f"{place} is listed in the manifest and is gone. Convert {self.name} again.")

@@ -151,6 +151,16 @@ def test_it_goes_on_after_a_stop_in_the_middle_of_a_record(tmp_path, live):
     assert_as_converted(live, tmp_path / "out")
 
 
+def test_a_stripe_that_lagged_at_the_stop_has_lost_nothing(tmp_path, live):
+    paths = write_run(live, replace(RUN, n_frames=200, hits_per_frame=5))
+    whole = paths[0].read_bytes()
+    paths[0].write_bytes(whole[: len(whole) // 3])
+    list(evio2arrow.watch(live, tmp_path / "out", stop_after_idle=0))
+    paths[0].write_bytes(whole)
+    *_, final = evio2arrow.watch(live, tmp_path / "out", stop_after_idle=0)
+    assert (final.n_frames, final.n_lost_frames, final.alarms) == (200, 0, [])
+
+
 def test_a_file_header_may_be_filled_in_at_the_end(tmp_path, live):
     path = write_run(live, replace(RUN, container="v6", n_stripes=1))[0]
     updates = evio2arrow.watch(live, tmp_path / "out")
