@@ -36,7 +36,7 @@ class _ChannelSums:
         boards = sum(bits.pack(banks[name].astype(np.int64)) for name, bits in ADDRESS.items())
         known = distinct(np.append(self._boards, boards))
         if len(known) > len(self._boards):
-            is_old = np.isin(known, self._boards).repeat(self._n_channels)
+            is_old = np.isin(known, self._boards, assume_unique=True).repeat(self._n_channels)
             for name, old in self._sums.items():
                 self._sums[name] = np.zeros((len(is_old), old.shape[1]), np.int64)
                 self._sums[name][is_old] = old

@@ -47,5 +47,9 @@ def constant_rows(columns: Mapping[str, str], rows: Sequence[Sequence[Any]]) -> 
 
 def no_rows(schema: pa.Schema, more: Mapping[str, str]) -> str:
     """A query with the schema's columns and more, and no rows."""
-    kinds = {field.name: TYPES.get(field.type) or f"{TYPES[field.type.value_type]}[]" for field in schema}
-    return f"SELECT {', '.join(f'NULL::{kind} AS {name}' for name, kind in (kinds | dict(more)).items())} WHERE false"
+    kinds = sql_types(schema) | dict(more)
+    return f"SELECT {', '.join(f'NULL::{kind} AS {name}' for name, kind in kinds.items())} WHERE false"
+
+
+def sql_types(schema: pa.Schema) -> dict[str, str]:
+    return {field.name: TYPES.get(field.type) or f"{TYPES[field.type.value_type]}[]" for field in schema}

@@ -10,7 +10,7 @@ from evio2arrow import schema
 from evio2arrow.arrays import Array, distinct, offsets_of, run_starts, spread, to_numpy
 from evio2arrow.decode.fadc250 import pack_hits
 from evio2arrow.errors import DatasetError
-from evio2arrow.export.chosen import Events, Rocs
+from evio2arrow.source.chosen import Events, Rocs
 from evio2arrow.source.held import Held
 from evio2arrow.source.hit_events import with_events
 

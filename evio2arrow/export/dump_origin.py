@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from evio2arrow import schema
 from evio2arrow.analysis.check import NOT_ROUTINE
 from evio2arrow.decode.dumps.origin import Origin
-from evio2arrow.export.chosen import Share, chosen_events
 from evio2arrow.findings import Finding
+from evio2arrow.source.chosen import chosen_findings
 from evio2arrow.source.lacks import unfinished
 from evio2arrow.source.source import Source
 from evio2arrow.source.timeline.run import COPY
@@ -44,7 +44,7 @@ def _fadc_ports(source: Source) -> Iterator[int]:
 def _of_files(source: Source) -> Iterator[Finding]:
     timeline = source.timeline(source.runs[0])
     for file, held in enumerate(timeline.inputs):
-        for finding in Share(timeline, file, chosen_events(timeline, file), timeline.gaps).findings():
+        for finding in chosen_findings(timeline, file):
             place = held.name if finding.byte_offset is None else f"{held.name}, byte {finding.byte_offset:,}"
             yield finding._replace(message=f"in {place}: {finding.message}", byte_offset=None)
     for _, name in unfinished(source):

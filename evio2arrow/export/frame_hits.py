@@ -11,8 +11,8 @@ from evio2arrow.arrays import Array, gather, offsets_of, sum_by
 from evio2arrow.decode.dumps.hits import CARRIED, FIELDS
 from evio2arrow.decode.fadc250 import unpack_hits
 from evio2arrow.export.banks import ADDRESS, read_banks, read_frames
-from evio2arrow.export.chosen import Events
 from evio2arrow.export.frame_order import Window
+from evio2arrow.source.chosen import Events
 from evio2arrow.source.timeline.run import Timeline
 
 SUMMED = [name for name in CARRIED if name not in ("frame", "timestamp", "live_streams")]  # over a frame's events

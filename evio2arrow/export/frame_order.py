@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evio2arrow.arrays import Array, distinct, run_starts, sum_runs
-from evio2arrow.export.chosen import Events, chosen_events
+from evio2arrow.source.chosen import Events, chosen_events
 from evio2arrow.source.timeline.rows import Rows
 from evio2arrow.source.timeline.run import APART, ONCE, Timeline
 

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from evio2arrow.errors import NotInDataError, UsageError
 from evio2arrow.evio.names import is_evio_name
-from evio2arrow.export.chosen import Share, Trigger, chosen_events
 from evio2arrow.export.frame_order import windows
 from evio2arrow.export.skim_commit import commit_skim
 from evio2arrow.export.skim_input import SkimInput
 from evio2arrow.export.skim_raw import note_raw
 from evio2arrow.parallel.workers import Progress
+from evio2arrow.source.chosen import Share, Trigger, chosen_events
 from evio2arrow.source.source import Source
 from evio2arrow.source.timeline.recorded import Record, record_of_file, record_of_run
 from evio2arrow.store.location import PathLike, locate, printable

@@ -10,7 +10,7 @@ from evio2arrow.arrays import Array, to_numpy
 from evio2arrow.engine.connection import Engine
 from evio2arrow.engine.text import file_pattern, literal
 from evio2arrow.errors import InputError, QueryError, needs_extra, warn
-from evio2arrow.export.chosen import Trigger
+from evio2arrow.source.chosen import Trigger
 from evio2arrow.store.location import PathLike
 
 ANY = -1  # run or epoch, where the file does not say

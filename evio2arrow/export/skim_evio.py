@@ -11,10 +11,10 @@ from evio2arrow.errors import UsageError
 from evio2arrow.evio import headers
 from evio2arrow.evio import words as w
 from evio2arrow.evio.rebuild import frame_head
-from evio2arrow.export.chosen import Share
 from evio2arrow.export.frame_order import windows
 from evio2arrow.export.skim_raw import RawFile
 from evio2arrow.parallel.workers import Progress
+from evio2arrow.source.chosen import Share
 from evio2arrow.source.timeline.rows import Rows
 from evio2arrow.store.catalog import list_briefly
 from evio2arrow.store.location import Local, Location, PathLike

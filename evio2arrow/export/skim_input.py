@@ -6,11 +6,11 @@ from itertools import pairwise
 from typing import Any
 
 from evio2arrow.decode.tables import Rows
-from evio2arrow.export.chosen import Events, Share
 from evio2arrow.export.skim_part import PartSkimmer
 from evio2arrow.findings import Finding
 from evio2arrow.parallel.pools import Threads
 from evio2arrow.pipeline.part import Part, checks_batch, count_findings
+from evio2arrow.source.chosen import Events, Share
 from evio2arrow.store.manifest import Receipt, new_digest
 
 # Each part has its own spectra, which would outweigh a few hits. But its rows of `frames` wait until it ends.

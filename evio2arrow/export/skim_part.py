@@ -12,8 +12,8 @@ from evio2arrow.decode.fadc250 import unpack_hits
 from evio2arrow.decode.payloads import MIN_GROUP_ROWS
 from evio2arrow.decode.tables import Rows
 from evio2arrow.export.banks import ADDRESS, Banks, Columns, Frames, read_banks, read_frames, read_hits, read_ports
-from evio2arrow.export.chosen import Events, Rocs
 from evio2arrow.export.skim_ports import SkimPorts
+from evio2arrow.source.chosen import Events, Rocs
 from evio2arrow.source.held import Held
 
 SIZES = ("n_hits", "non_fadc_words")  # of a frame, which are those of its banks that are taken

@@ -10,8 +10,8 @@ from evio2arrow.errors import InputError, UsageError
 from evio2arrow.evio import words as w
 from evio2arrow.evio.reader import PartReader
 from evio2arrow.evio.tree import Tree
-from evio2arrow.export.chosen import Rocs
 from evio2arrow.pipeline.evio_input import EvioInput
+from evio2arrow.source.chosen import Rocs
 from evio2arrow.store.location import PathLike, locate
 from evio2arrow.store.manifest import Manifest, Receipt
 

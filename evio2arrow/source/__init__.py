@@ -6,6 +6,7 @@ held, raw     one input's files: in a dataset, or counted from raw bytes into a 
 selection     frames, a stretch of time and crates
 timeline/     epochs, copies and gaps
 parts         what a selection keeps of each part, and the files with those hits
+chosen        the events and findings that it keeps of an input
 hit_events    the event of each hit, where frame numbers do not tell
 copies        whether a repeated frame holds the same
 scratch       files that a query needs and a dataset does not hold

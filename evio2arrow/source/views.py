@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 from evio2arrow import schema
 from evio2arrow.engine.connection import View
-from evio2arrow.engine.text import constant_rows, file_pattern, literal, no_rows, numbers
+from evio2arrow.engine.text import constant_rows, file_pattern, literal, no_rows, numbers, sql_types
 from evio2arrow.source import timeline_views
+from evio2arrow.source.chosen import chosen_findings
 from evio2arrow.source.parts import HIT_SCHEMAS, HitFile, KeptPart
 from evio2arrow.store.manifest import Manifest
 
@@ -122,10 +123,15 @@ FROM ({query}) AS own LEFT JOIN (
 ) USING (run, file, event_index)"""
 
     def _checks(self) -> str:
-        query = f"FROM ({self.stored('checks')}) WHERE (roc IS NULL OR {self._in_rocs})"
-        if self._selection.cuts_frames:
-            query += " AND (frame IS NULL OR (run, file, frame) IN (SELECT (run, file, frame) FROM frames))"
-        return query
+        if not self._selection.cuts_frames:
+            return f"FROM ({self.stored('checks')}) WHERE roc IS NULL OR {self._in_rocs}"
+        rows = [
+            [(finding._asdict() | {"count": finding.times})[name] for name in schema.CHECKS.names] + [run, held.name]
+            for run in self._source.runs
+            for file, held in enumerate(self._source.timeline(run).inputs)
+            for finding in chosen_findings(self._source.timeline(run), file)
+        ]
+        return constant_rows(sql_types(schema.CHECKS) | {"run": "BIGINT", "file": "VARCHAR"}, rows)
 
     def _shown_hits(self, table: str) -> str:
         if not self._selection:

@@ -134,10 +134,11 @@ def test_several_datasets_are_one(tmp_path, cli):
         evio2arrow.open(["a.parquet", "other.parquet"])
 
 
-def test_damage_has_its_time_or_none_but_never_that_of_another_frame(tmp_path):
+def test_a_selection_has_only_the_damage_within_it_and_gives_that_no_false_time(tmp_path):
     events = frames(range(100))
     halves = [sro_bytes(events[:50]), sro_bytes(events[50:])]
     write(tmp_path / "sro_000005.evio.00000", (b"\x55" * 400).join(halves))
     data, query = evio2arrow.scan(tmp_path), "SELECT time_s FROM findings() WHERE name = 'skipped_bytes'"
     assert data.sql(query).item() == pytest.approx(49 * runs.PERIOD_S)
-    assert [data.select(frames=chosen).sql(query).item() for chosen in ("0-9", "80-99")] == [None, None]
+    assert [data.select(frames=chosen).sql(query).rows() for chosen in ("0-9", "40-59", "80-99")] == [[], [(None,)], []]
+    assert [data.select(frames=chosen).check().ok for chosen in ("0-9", "40-59")] == [True, False]

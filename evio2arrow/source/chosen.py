@@ -1,4 +1,4 @@
-"""The events of one input that are to be written, and the findings that concern them."""
+"""The events of one input that a selection or a skim takes, and the findings that concern them."""
 
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator
@@ -95,6 +95,10 @@ class Share(NamedTuple):
             places.add(rows, self.events)
         losses = self.gaps[(self.gaps["file"] == self.file) & ~self.gaps["is_routine"]]
         return list(compress(findings, places.are_taken(losses["byte_offset"])))
+
+
+def chosen_findings(timeline: Timeline, file: int) -> list[Finding]:
+    return Share(timeline, file, chosen_events(timeline, file), timeline.gaps).findings()
 
 
 def _stored_findings(held: Held) -> list[Finding]:
