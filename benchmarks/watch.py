@@ -61,6 +61,7 @@ def keeping_up(scratch, n_frames):
         updates.append(json.loads(process.stdout.readline()))
     shown_at = time.monotonic()
     writer.join()
+    n_read = int(Path(f"/proc/{process.pid}/io").read_text().split()[1])
     process.terminate()
     process.stdout.read()
     watch_s, peak = cost(process)
@@ -69,6 +70,7 @@ def keeping_up(scratch, n_frames):
     print(f"At most {max(each['unread_bytes'] for each in updates) / 1e6:,.0f} MB were unread, and the dataset")
     print(f"  was {max(each['dataset_age_s'] for each in updates):.0f} s behind.")
     print(f"watch took {watch_s / plain_s:.2f} times the {plain_s:.1f} CPU s of convert, and {peak:,.0f} MB.")
+    print(f"It had read {n_read / n_bytes:.2f} times the run's bytes, its own Parquet files included.")
     print("Alarms:", {alarm["name"] for each in updates for alarm in each["alarms"]} or "none")
 
 

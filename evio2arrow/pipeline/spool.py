@@ -33,6 +33,7 @@ class Spool:
 
     def __init__(self) -> None:
         self.cells: dict[tuple[str, int], _Cell] = {}
+        self._spare: list[IO[bytes]] = []
         self._most_bytes = min(MOST_BYTES, shutil.disk_usage(tempfile.gettempdir()).free // 4)
 
     @property
@@ -40,9 +41,21 @@ class Spool:
         n_bytes = sum(cell.stop - cell.start for cell in self.cells.values())
         return max(n_bytes / max(self._most_bytes, 1), len(self.cells) / MOST_CELLS)
 
+    def open(self, key: tuple[str, int], start: int) -> _Cell:
+        self.cells[key] = _Cell(self._spare.pop() if self._spare else tempfile.TemporaryFile(), start, start)  # noqa: SIM115
+        return self.cells[key]
+
+    def release(self, key: tuple[str, int], may_be_in_use: bool) -> None:
+        """A full cell's file is used again, as fresh pages cost several times the copying."""
+        cell = self.cells.pop(key)
+        if cell.stop - cell.start == CELL_BYTES and not may_be_in_use:
+            self._spare.append(cell.file)
+        else:
+            cell.file.close()
+
     def close(self) -> None:
-        while self.cells:
-            self.cells.popitem()[1].file.close()
+        for file in [*self._spare, *(cell.file for cell in self.cells.values())]:
+            file.close()
 
 
 class Spooled(Local):
@@ -61,7 +74,7 @@ class Spooled(Local):
     def _keep(self, index: int, start: int, stop: int) -> None:
         cell = self._spool.cells.get((self.address, index))
         if cell is None and self._spool.fullness < 1:
-            cell = self._spool.cells[self.address, index] = _Cell(tempfile.TemporaryFile(), start, start)  # noqa: SIM115
+            cell = self._spool.open((self.address, index), start)
             self._kept.add(index)
         if cell and cell.stop == start:
             cell.stop += os.pwrite(cell.file.fileno(), super().read(start, stop), start % CELL_BYTES)
@@ -70,7 +83,7 @@ class Spooled(Local):
         """All, or all between its first cell, by which a conversion knows the file, and this offset."""
         for index in [index for index in self._kept if before is None or 0 < index < before // CELL_BYTES]:
             self._kept.remove(index)
-            self._spool.cells.pop((self.address, index)).file.close()
+            self._spool.release((self.address, index), may_be_in_use=before is None)
 
     def read(self, start: int = 0, stop: int | None = None) -> memoryview:
         pieces = [self._read_cell(*bounds) for bounds in _by_cell(start, stop or 0)]

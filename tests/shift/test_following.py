@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import evio2arrow
-from evio2arrow.pipeline import evio_input, rounds, spool
+from evio2arrow.pipeline import evio_input, growing, rounds, spool
 from evio2arrow.shift import loop
 from evio2arrow.simulate import Scenario, true_hits, write_run
 from evio2arrow.simulate.scenario import RUN_791_CRATES
@@ -33,7 +33,8 @@ def hurried(monkeypatch, small_parts):  # noqa: F811
     monkeypatch.setattr(loop, "UPDATE_SECONDS", 0.01)
     monkeypatch.setattr(loop, "STEP_SECONDS", 0.05)
     monkeypatch.setattr(loop, "POLL_SECONDS", 0.01)
-    monkeypatch.setattr(spool, "CELL_BYTES", 1 << 16)
+    monkeypatch.setattr(spool, "CELL_BYTES", 1 << 13)
+    monkeypatch.setattr(growing, "MAX_PART_BYTES", 1 << 15)
 
 
 @pytest.fixture
@@ -122,6 +123,7 @@ def test_each_byte_is_read_about_once(tmp_path, live, monkeypatch):
 
     monkeypatch.setattr(Local, "read", counting)
     monkeypatch.setattr(evio_input, "MIN_PART_BYTES", 1 << 17)
+    monkeypatch.setattr(spool, "CELL_BYTES", 4 * evio_input.SAMPLE_BYTES)  # each round samples the first cell
     updates = evio2arrow.watch(live, tmp_path / "out")
     for _ in appends(paths, live, seed=2, n_pieces=8):
         caught_up(updates)
