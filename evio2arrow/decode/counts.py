@@ -140,7 +140,8 @@ class HitCounts:
             chosen, _, sizes = clip_runs(offsets, start, start + len(chunk))
             channel, bank = CHANNEL.read(chunk), np.arange(chosen.start, chosen.stop, dtype=np.uint32).repeat(sizes)
             np.add.at(counts.ravel(), channel * len(first_rows) + bank, 1)
-            self._spectra.add(chunk, first_rows[chosen].repeat(sizes) + channel)
+            if "spectra" in self._tables:
+                self._spectra.add(chunk, first_rows[chosen].repeat(sizes) + channel)
         return counts
 
     def _add_scalers(self, banks: Banks, counts: Array) -> Counted:

@@ -1,3 +1,4 @@
+import json
 import os
 import pickle
 import shutil
@@ -166,7 +167,8 @@ def test_any_name_stays_as_it_is(cli, tmp_path, name):
     data = evio2arrow.open(root)
     assert data.sql("SELECT file FROM hits").item() == data.hits.select("file").collect().item() == name
     assert pl.scan_parquet(f"{root}/hits/", glob=False, hive_partitioning=True).select("file").collect().item() == name
-    assert name in cli("check", root).stdout
+    assert root in cli("check", root).stdout
+    assert {finding["file"] for finding in json.loads(cli("check", root, "--json").stdout)["findings"]} == {name}
     assert cli("stats", path, "--file", name).exit_code == 0
 
 

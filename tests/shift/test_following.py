@@ -256,3 +256,13 @@ def test_a_query_outlasts_the_commits_that_follow_its_opening(tmp_path, live):
     assert early.engine.rows("SELECT (SELECT count(*) FROM hits), sum(n_hits) FROM frames") == [(n_hits, n_hits)]
     updates.close()
     assert not (tmp_path / "out/_kept").exists()
+
+
+def test_readers_are_not_told_that_a_lagging_stripe_has_lost_frames(tmp_path, live, cli):
+    path = write_run(live, replace(RUN, n_frames=200, hits_per_frame=5))[0]
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 3])
+    updates = evio2arrow.watch(live, tmp_path / "out")
+    caught_up(updates)
+    status_meanwhile = cli("check", "out").exit_code
+    updates.close()
+    assert (status_meanwhile, cli("check", "out").exit_code) == (0, 1)

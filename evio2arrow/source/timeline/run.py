@@ -87,7 +87,10 @@ class Timeline:
                 self._repeats[file].append(noted[:, rows.file[repeats.row] == file])
             live = np.flatnonzero(rows.streams != NOT_LIVE)
             yield finder.add(Present(numbers[live], ticks[live], rows.file[live], rows.byte_offset[live]))
-        yield finder.finish()
+        at_end = finder.finish()
+        if index == len(self.epochs) - 1 and any(held.grows for held in self.inputs):
+            at_end["is_routine"] = True  # a stripe that lags is no loss
+        yield at_end
 
     def windows(self, index: int) -> Iterator[tuple[Rows, Array, Array, Array]]:
         """The epoch's rows in the order of their numbers, with these, their ticks, and whether they are odd."""
