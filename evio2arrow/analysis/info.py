@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from evio2arrow.analysis.check import Verdict, check_source
+from evio2arrow.analysis.check import Verdict
 from evio2arrow.evio.words import CONTROL_TAGS, FRAME, MISSING_FRAME
 from evio2arrow.source.source import Source
 from evio2arrow.store.manifest import Manifest
@@ -18,7 +18,9 @@ class Info(NamedTuple):
 
 
 def describe_file(source: Source) -> Info:
-    findings = [row | {"file": None} for row in check_source(source).findings if row["name"] != "absent_stripes"]
+    """The findings are those about the file. `check` also judges the run and the detector."""
+    of_file = "FROM findings() WHERE name <> 'absent_stripes' AND NOT starts_with(name, 'silent_')"
+    findings = [row | {"file": None} for row in source.engine.table(of_file).to_pylist()]
     frames = source.engine.rows("SELECT n_frames, first_frame, last_frame, stride FROM frame_checks()")
     held = "{:,}, from {} to {}, stride {}".format(*frames[0]) if frames else "none"
     return Info([*_container(source.manifests[0]), ("Frames", held)], Verdict(findings, source.name))

@@ -19,12 +19,14 @@ from evio2arrow.findings import Finding, Findings
 USUAL_RECORD_BYTES = 2 << 20
 MAX_EARLY_EVENTS = 64
 NO_GUESS = -1  # inside a huge frame or hole; such a part reads nothing until it is told where to start
+# Each window has a fixed cost, and its memory follows its banks. So where those are large, windows are wider.
+LARGE_BANK_BYTES, WIDENING = 512, 2
 
 
 class PartReader:
     def __init__(self, read: ReadRange, size: int, begin: int, end: int, start: int | None = None) -> None:
         self._read, self._size, self._end = read, size, end
-        self._scan = Scan()
+        self._scan, self._widening = Scan(), 1
         self._open_window(begin if start is None else start)
         if start is None:
             start = guess_start(self._window, begin) if begin else 0
@@ -36,7 +38,7 @@ class PartReader:
         self.records_end = 0
 
     def _open_window(self, start: int) -> None:
-        self._pause = min(start + WINDOW_BYTES, max(start, self._end) + USUAL_RECORD_BYTES)
+        self._pause = min(start + WINDOW_BYTES * self._widening, max(start, self._end) + USUAL_RECORD_BYTES)
         self._window = Window(self._read, self._size, start, self._pause + GROWTH_BYTES)
 
     def trees(self, max_records: int | None = None) -> Iterator[Tree]:
@@ -63,7 +65,8 @@ class PartReader:
             tree = Tree(found.frames())
             news = [at for at in tree.frames.byte_offset[tree.is_damaged].tolist() if at not in distrusted]
             if not news:
-                self._scan, self.stop = scan, stop
+                are_banks_large = stop - self.stop > LARGE_BANK_BYTES * (len(tree.bank_size) + len(tree.frame_header))
+                self._scan, self.stop, self._widening = scan, stop, WIDENING if are_banks_large else 1
                 self._take_notes(found, tree)
                 return _split_swallowed_banks(tree, self.findings)
             distrusted = range(self._size) if damaged else damaged

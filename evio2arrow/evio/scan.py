@@ -17,7 +17,7 @@ from evio2arrow.evio.window import Window
 from evio2arrow.findings import Finding
 
 OVERRUN_BYTES = 16 << 20  # how far past its end a part looks for a header to stop at
-WINDOW_BYTES = 12 << 20  # held at once; twice as many gain 3%, and take 60 crates past 600 MB
+WINDOW_BYTES = 12 << 20  # held at once; more would take 60 crates past 600 MB
 FRAME_SEARCH_BYTES = 2 << 20
 MAX_HEADERS_TRIED = 8
 

@@ -124,16 +124,16 @@ def _count_raw(request: Request, one_run: bool) -> list[Held]:
     return [request.counted[each.run, each.name] for each in chosen]
 
 
-def _counted(request: Request, inputs: "list[Input]") -> list[Held]:
+def _counted(request: Request, inputs: "list[Input]", counts_hits: bool = True) -> list[Held]:
     from evio2arrow.parallel.cluster import connect
     from evio2arrow.source.raw import count_inputs
 
     with connect(request.executor) as executor:
-        return count_inputs(inputs, count_workers(request.workers), executor, request.progress)
+        return count_inputs(inputs, count_workers(request.workers), executor, request.progress, counts_hits)
 
 
 def open_file(request: Request) -> Source:
-    """One EVIO file, which need not hold streaming frames."""
+    """One EVIO file, which need not hold streaming frames. Its `scalers` and `spectra` are left empty."""
     from evio2arrow.pipeline.evio_input import EvioInput
 
     place = request.places[0]
@@ -142,7 +142,9 @@ def open_file(request: Request) -> Source:
         what = "a frame dump" if inputs else "a folder"
         raise UsageError(f"{place} is {what}, and `info` describes one EVIO file. Try `evio2arrow check`.")
     inputs[0].needs_frames = False
-    return Source(request.name, _counted(request, inputs), Selection(), count_workers(request.workers))
+    return Source(
+        request.name, _counted(request, inputs, counts_hits=False), Selection(), count_workers(request.workers)
+    )
 
 
 def raw_inputs(places: Iterable[Location], n_records: int | None = None) -> "list[Input]":

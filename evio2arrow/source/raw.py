@@ -60,9 +60,11 @@ class RawHeld(Held):
         return read_hits(planned, new_receipt(planned))
 
 
-def count_inputs(inputs: list[Input], workers: int, executor: Executor | None, progress: Progress | None) -> list[Held]:
+def count_inputs(
+    inputs: list[Input], workers: int, executor: Executor | None, progress: Progress | None, counts_hits: bool
+) -> list[Held]:
     with executor_for(executor, workers, sum(source.n_bytes for source in inputs)) as pool:
-        parts = read_parts(inputs, frozenset(schema.COUNT_TABLES), pool, workers, progress)
+        parts = read_parts(inputs, frozenset(schema.COUNT_TABLES if counts_hits else ()), pool, workers, progress)
         by_input = groupby(parts, lambda part: id(part.input))
         held: list[Held] = [_keep(source, each) for source, (_, each) in zip(inputs, by_input, strict=True)]
     pa.default_memory_pool().release_unused()  # the queries have an allocator of their own

@@ -36,9 +36,11 @@ def true_trend(scenario, *address):
     return hits.group_by(address).agg(*figures).sort(address).to_numpy()
 
 
-@pytest.mark.parametrize(("macro", "address"), [("roc", ["roc"]), ("channel", ["roc", "port", "channel"])])
+@pytest.mark.parametrize(
+    ("macro", "address"), [("roc_trends()", ["roc"]), ("channel_trends()", ["roc", "port", "channel"])]
+)
 def test_trends_are_those_of_the_true_hits_and_live_times(lake, macro, address):
-    trends = lake.sql(f"FROM {macro}_trends() WHERE n_hits > 0")
+    trends = lake.sql(f"FROM {macro} WHERE n_hits > 0")
     for scenario in SCENARIOS:
         own = trends.filter(run=scenario.run).select(*address, "n_hits", "live_time_s", "rate_hz", "mean_charge")
         np.testing.assert_allclose(own.to_numpy(), true_trend(scenario, *address))

@@ -4,6 +4,7 @@ import json
 import random
 import signal
 import struct
+import time
 import warnings
 from dataclasses import replace
 
@@ -191,6 +192,9 @@ def test_a_pause_is_an_alarm_until_data_comes(tmp_path, live, monkeypatch):
     updates = evio2arrow.watch(live, tmp_path / "out")
     monkeypatch.setattr(loop, "STALLED_SECONDS", 0.05)
     assert next(update for update in updates if update.alarms).alarms[0].name == "no_data"
+    monkeypatch.setattr(loop, "STALLED_SECONDS", 1)
+    time.sleep(1)
+    assert [alarm.name for alarm in next(updates).alarms] == ["no_data"]
     write_run(live, RUN)
     assert "no_data" not in [alarm.name for alarm in next(updates).alarms]
     updates.close()
