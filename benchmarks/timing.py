@@ -9,7 +9,10 @@ import time
 
 
 def run(job, folder):
-    """Seconds, and the peak resident MB of the largest process that was started directly."""
+    """Seconds, and the peak resident MB of the largest process that was started directly.
+
+    A child's peak starts at that of this process, which reads what is printed. So a large result goes to a file.
+    """
     for name in job.fresh:
         shutil.rmtree(folder / name, ignore_errors=True)
     seconds = peak = 0
