@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 Severity = Literal["info", "warning", "error"]
 
@@ -22,6 +22,12 @@ class Finding(NamedTuple):
     stream: int | None = None
     port: int | None = None
     times: int = 1  # the column `count`
+
+    def columns(self) -> dict[str, Any]:
+        """As the table `checks` names them."""
+        columns = self._asdict()
+        columns["count"] = columns.pop("times")
+        return columns
 
 
 class Findings:

@@ -113,7 +113,7 @@ def _is_needed(held: Held, file: StoredFile) -> bool:
 
 
 def as_row(finding: Finding, run: int | None, file: str) -> Row:
-    fields = finding._asdict() | {"count": finding.times}
+    fields = finding.columns()
     more = {"last_frame": None, "time_s": None, "n_findings": 1}
     return {"run": run, "file": file, **{name: fields[name] for name in schema.CHECKS.names}, **more}
 

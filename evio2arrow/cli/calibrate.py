@@ -15,8 +15,8 @@ SHOWN_GROUPS = 10
 def calibrate(
     datasets: options.Datasets,
     output: options.ResultFile = None,
-    exclude: Annotated[str | None, Option(metavar="FILE|hot", help="Leave out these channels.")] = None,
-    min_charge: Annotated[int, Option(min=0, metavar="ADC", help="Leave out hits with less charge.")] = 0,
+    exclude: options.Exclude = None,
+    min_charge: options.MinCharge = 0,
     window_ns: Annotated[int, Option(metavar="NS", help="How far apart two channels may be.")] = 200,
     precision_ns: Annotated[float, Option(metavar="NS", help="Stop reading at this uncertainty.")] = 0.25,
     run: options.Run = None,

@@ -19,9 +19,9 @@ def coincidences(
     min_channels: Annotated[int, Option(min=1, metavar="N", help="Keep the events with so many channels.")] = 1,
     fixed_bins: Annotated[bool, Option("--fixed-bins", help="Count in fixed bins, as jana4ml4fpga does.")] = False,
     rocs: Annotated[str | None, Option(metavar="LIST", help="Such as 7,25 or ecal,pcal. Default: all.")] = None,
-    min_charge: Annotated[int, Option(min=0, metavar="ADC", help="Leave out hits with less charge.")] = 0,
+    min_charge: options.MinCharge = 0,
     min_energy: Annotated[float | None, Option(metavar="E", help="Leave out hits with less charge times gain.")] = None,
-    exclude: Annotated[str | None, Option(metavar="FILE|hot", help="Leave out these channels.")] = None,
+    exclude: options.Exclude = None,
     calibration: Annotated[Path | None, Option(metavar="FILE", help="Apply these time offsets and gains.")] = None,
     dcrb_window: Annotated[
         str | None, Option(metavar="FROM:TO", help="Add the drift-chamber hits of these ns from each event's start.")

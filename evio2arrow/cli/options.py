@@ -14,6 +14,8 @@ Rocs = Annotated[str | None, Option(metavar="LIST", help="Only these crates, suc
 Workers = Annotated[int | None, Option(min=1, metavar="N", help="Default: the CPUs that this process may use.")]
 Records = Annotated[int | None, Option(min=1, metavar="N", help="Read only the first N records of each raw file.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Read raw files on this Dask cluster.")]
+Exclude = Annotated[str | None, Option(metavar="FILE|hot", help="Leave out these channels.")]
+MinCharge = Annotated[int, Option(min=0, metavar="ADC", help="Leave out hits with less charge.")]
 TickNs = Annotated[float, Option(metavar="NS", help="The length of a timestamp tick.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 ResultFile = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Save as .parquet, .csv or .json.")]

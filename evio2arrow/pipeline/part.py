@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import pyarrow as pa
 
@@ -124,8 +124,7 @@ def shift_events(frames: pa.Table, n_events: int) -> pa.Table:
 
 
 def checks_batch(findings: Iterable[Finding]) -> pa.RecordBatch:
-    rows: list[dict[str, Any]] = [finding._asdict() | {"count": finding.times} for finding in findings]
-    return rows_to_batch(schema.CHECKS, rows)
+    return rows_to_batch(schema.CHECKS, [finding.columns() for finding in findings])
 
 
 def count_findings(findings: Iterable[Finding]) -> dict[str, int]:

@@ -56,8 +56,7 @@ def _stretches(source: "Source") -> Iterator[dict[str, Any]]:
         timeline, figures = source.timeline(run), source.tally(run).figures or {}
         of_run = {name: figures.get(name) for name in ("first_tick", "last_tick", "frame_period_ticks")}
         of_run |= {"run": run, "stride": max(timeline.pace.stride, 1), "ticks_per_frame": timeline.pace.ticks}
-        is_skim = any("skim" in held.manifest.notes for held in timeline.inputs)
-        of_run["is_excerpt"] = is_skim or timeline.selection.cuts_frames
+        of_run["is_excerpt"] = timeline.is_skim or timeline.selection.cuts_frames
         for held, stretches in zip(timeline.inputs, timeline.stretches, strict=True):
             for stretch in (stretch for stretch in stretches if stretch.is_chosen):
                 piece, epoch = stretch.piece, timeline.epochs[stretch.epoch]

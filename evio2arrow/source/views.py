@@ -126,7 +126,7 @@ FROM ({query}) AS own LEFT JOIN (
         if not self._selection.cuts_frames:
             return f"FROM ({self.stored('checks')}) WHERE roc IS NULL OR {self._in_rocs}"
         rows = [
-            [(finding._asdict() | {"count": finding.times})[name] for name in schema.CHECKS.names] + [run, held.name]
+            [*map(finding.columns().get, schema.CHECKS.names), run, held.name]
             for run in self._source.runs
             for file, held in enumerate(self._source.timeline(run).inputs)
             for finding in chosen_findings(self._source.timeline(run), file)

@@ -14,9 +14,9 @@ from evio2arrow.analysis.search.events import count_channels, in_events
 from evio2arrow.analysis.search.time_order import SPAN_HITS, Hits, sort_times
 from evio2arrow.analysis.search.trigger import Trigger
 from evio2arrow.arrays import Array, distinct
+from evio2arrow.decode.fadc250 import SAMPLE_NS
 from evio2arrow.store.catalog import list_briefly
 
-SAMPLE_NS = 4  # times stay on the fADC250's grid
 WANTED_EVENTS = 1000  # over the run, for an error of 3%
 LEAST_SHARE, MOST_TRIALS, SPARE_HITS = 1 / 32, 16, 8 * SPAN_HITS
 # Multiples of the first, taken modulo 1, lie evenly for neighbouring channels. The second differs from trial to trial.
