@@ -67,11 +67,14 @@ class Engine:
         import duckdb
 
         self.connection: duckdb.DuckDBPyConnection = duckdb.connect(config=_settings(threads, is_lean))
+        self.wait_for(self._configure)
+        self._undefined_views, self._defined_macros = dict(views or {}), set[str]()
+
+    def _configure(self) -> None:
         self.connection.execute("SET python_enable_replacements = false")
         # In a notebook without ipywidgets the bar is off, and DuckDB refuses to hear of it.
         if self.connection.execute("SELECT current_setting('enable_progress_bar')").fetchall()[0][0]:
             self.connection.execute("SET enable_progress_bar = false")
-        self._undefined_views, self._defined_macros = dict(views or {}), set[str]()
 
     def definitions(self, names: Iterable[str], keeps: bool = True) -> Iterator[str]:
         """The statements that define these views and macros, each after those that it needs. Each comes once."""
@@ -148,7 +151,7 @@ class Engine:
         """The connection, with all defined, for a user's own queries."""
         for definition in self.all_definitions():
             self._run(definition)
-        self.connection.execute("RESET python_enable_replacements")
+        self._run("RESET python_enable_replacements")
         return self.connection
 
     def describe(self, tables: list[str]) -> tuple[dict[str, list[str]], dict[str, str]]:
@@ -172,8 +175,7 @@ class Engine:
 
     def register(self, name: str, table: object) -> None:
         self._undefined_views.pop(name.lower(), None)
-        with query_errors():
-            self.connection.register(name, table)
+        self.wait_for(lambda: self.connection.register(name, table))
 
     def wait_for(self, work: Callable[[], T]) -> T:
         with running(self.connection, work) as outcome:
