@@ -46,8 +46,12 @@ class Threads(ThreadPoolExecutor):
         deadline = time.monotonic() + GRACE_SECONDS
         while self._busy and time.monotonic() < deadline:
             time.sleep(0.01)
-        for thread in list(self._busy):
+        for thread in (busy := list(self._busy)):
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(KeyboardInterrupt))
+        # `shutdown` does not know a thread that was being started when Ctrl-C came.
+        for worker in threading.enumerate():
+            if worker.ident in busy:
+                worker.join()
 
 
 @contextmanager
