@@ -41,7 +41,10 @@ def append(paths, folder, bytes_per_s, ended):
         for path in paths:
             with path.open("rb") as source, (folder / path.name).open("ab") as target:
                 source.seek(start)
-                n_bytes += target.write(source.read(APPEND_BYTES))
+                data = source.read(APPEND_BYTES)
+                # A real writer has a machine of its own. This one is cheaper if it reuses the pages that it has read.
+                os.posix_fadvise(source.fileno(), 0, start + APPEND_BYTES, os.POSIX_FADV_DONTNEED)
+                n_bytes += target.write(data)
         time.sleep(max(began + n_bytes / bytes_per_s - time.monotonic(), 0))
     ended += [time.monotonic(), n_bytes / (time.monotonic() - began)]
 

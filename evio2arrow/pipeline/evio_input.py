@@ -47,12 +47,12 @@ class _HashingRead:
 
 
 def _part_bounds(extent: int, most_bytes: int) -> list[int]:
-    """A part's size follows from where it starts, so a file that grows keeps all but its last parts.
+    """A part's size follows from where it starts, so a file that grows keeps its full parts.
 
-    Those are smaller, so that the workers finish together.
+    Each multiple of MAX_PART_BYTES is a bound. What is left is cut finer, so that the workers finish together.
     """
     bounds, size = [0], MIN_PART_BYTES
-    while bounds[-1] + 2 * size <= extent:
+    while bounds[-1] + size <= extent:
         bounds.append(bounds[-1] + size)
         size = 2 * size if bounds[-1] >= 4 * size and 2 * size <= most_bytes else size
     return [*bounds[:-1], *range(bounds[-1], extent, max(size // 4, MIN_PART_BYTES)), extent]

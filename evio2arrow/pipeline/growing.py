@@ -10,6 +10,7 @@ from evio2arrow.arrays import Array, to_numpy
 from evio2arrow.errors import InputError
 from evio2arrow.evio import names
 from evio2arrow.evio.headers import EVIO_ID, HEADER_WORDS
+from evio2arrow.evio.reader import USUAL_RECORD_BYTES
 from evio2arrow.evio.whole import whole_end
 from evio2arrow.pipeline.evio_input import MAX_PART_BYTES, EvioInput
 from evio2arrow.pipeline.part import Part, new_receipt, read_part, shift_events
@@ -43,6 +44,18 @@ class Piece(NamedTuple):
         return sum(map(len, self.scalers))
 
 
+class Stop(NamedTuple):
+    """How far a file is converted, and since when the rest waits."""
+
+    size: int
+    left_at: float
+
+
+def _last_bound(size: int) -> int:
+    """Between parts of a file so long. A part's last record reaches past its bound."""
+    return max(size - USUAL_RECORD_BYTES, 0) // MAX_PART_BYTES * MAX_PART_BYTES
+
+
 class GrowingFile:
     def __init__(self, found: EvioInput, spool: Spool, held: Manifest | None) -> None:
         self.counted = min(held.extent, found.n_bytes) if held else 0
@@ -56,6 +69,7 @@ class GrowingFile:
         self.converted, self._may_be_cut = 0, held is not None
         self.ahead: Piece | None = None  # read, and not yet taken
         self.clock = (0, 0)  # of that piece: the restarts before it, and its middle timestamp
+        self._full = Stop(-1, 0.0)  # the first end of a piece after the last full part
         self.piece_bytes, self._n_events, self._searched = MIN_PIECE_BYTES, 0, self.counted
 
     @property
@@ -94,6 +108,16 @@ class GrowingFile:
         return EvioInput(self.place, self.name, size, stamp, self.run, traits=self._traits, head=self._head[:size])
 
     @property
+    def has_full_part(self) -> bool:
+        return self._full.size > self.converted
+
+    def stop_for(self, most_left_s: float) -> Stop:
+        """What follows the last full part is converted again, so it is left out while it is new."""
+        now, may_wait = time.monotonic(), not (self.is_closed or self.has_new_header)
+        is_fast = self._full.size >= self.converted and now - self._full.left_at < most_left_s
+        return self._full if may_wait and is_fast else Stop(self.counted, now)
+
+    @property
     def is_due(self) -> bool:
         """Whether a conversion would add anything. A window is converted once, as a whole."""
         is_ready = self.counted == self.size or not self.session
@@ -108,7 +132,7 @@ class GrowingFile:
         self.has_new_header &= manifest is not None and manifest.head != head_digest(self._head[:size])
         is_done = size == self.size and (self.is_closed or not self.has_grown)
         self.held = manifest if manifest and len(manifest.parts) > 2 and not self.session else None
-        self.place.drop(None if is_done else size - 2 * MAX_PART_BYTES)
+        self.place.drop(None if is_done else _last_bound(size))
 
     def read_ahead(self, most_banks: int) -> None:
         """Counts the next whole records, if there are any. A piece is short in time, so that files keep step."""
@@ -116,6 +140,8 @@ class GrowingFile:
         if (end := self._next_end(begin)) <= self.counted:
             return
         self.ahead = piece = self._count(begin, end)
+        if _last_bound(end) > _last_bound(self.counted):
+            self._full = Stop(end, time.monotonic())
         self.counted, self._may_be_cut = end, self.is_closed and end == self.size
         n_ticks = self._note_clock(np.sort(to_numpy(piece.frames["timestamp"])))
         growth = min(MOST_PIECE_TICKS / max(n_ticks, 1), most_banks / max(piece.n_banks, 1))

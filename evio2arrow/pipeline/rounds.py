@@ -1,6 +1,6 @@
 """`convert`, run again and again in the background on growing files, as if each ended at its last counted record.
 
-So the dataset is always that of a plain conversion, and a round redoes only the last parts of each file.
+So the dataset is always that of a plain conversion, and a round redoes only what follows a file's last full part.
 """
 
 import time
@@ -12,21 +12,22 @@ from typing import NamedTuple
 from evio2arrow.errors import Evio2ArrowError
 from evio2arrow.parallel.pools import Threads
 from evio2arrow.pipeline.convert import Conversion, convert_inputs
-from evio2arrow.pipeline.growing import GrowingFile
+from evio2arrow.pipeline.growing import GrowingFile, Stop
 from evio2arrow.pipeline.inputs import Inputs
 from evio2arrow.store import kept, layout
 from evio2arrow.store.destination import writing_to
 from evio2arrow.store.location import Location
 from evio2arrow.store.manifest import read_manifest
 
-# From the start of one round to that of the next: ten times what it took, within these limits.
+# From the start of one round to that of the next: ten times what it took, within these limits. Full parts go at once.
 FIRST_SECONDS, LEAST_SECONDS, MOST_SECONDS = 1.0, 5.0, 15.0
+LEFT_SECONDS = 8.0  # records that are no older may be left for the next round
 RETRY_SECONDS = 30.0
 
 
 class Round(NamedTuple):
-    sizes: dict[GrowingFile, int]
-    began_at: float
+    stops: dict[GrowingFile, Stop]
+    began_at: float | None  # if it is for all files
     work: Future[Conversion]
 
 
@@ -68,26 +69,32 @@ class Rounds:
     def go_on(self, is_urgent: bool) -> None:
         if self._round and self._round.work.done():
             self._end()
-        if not self._round and (is_urgent or time.monotonic() >= (self._next_at or 0)):
-            self._begin(RETRY_SECONDS)
+        if self._round:
+            return
+        if is_urgent or time.monotonic() >= (self._next_at or 0):
+            self._begin(self._due(RETRY_SECONDS), 0 if is_urgent else LEFT_SECONDS)
+        else:
+            self._begin([file for file in self._waiting if file.has_full_part and file.is_due], LEFT_SECONDS, False)
 
     def finish(self) -> None:
         self._end()
-        self._begin(0)
-        self._end()
-        self._begin(RETRY_SECONDS)  # if the last was for files with a new header
-        self._end()
+        for retry_s in (0, RETRY_SECONDS):  # again, if the first was for files with a new header
+            self._begin(self._due(retry_s), 0)
+            self._end()
 
-    def _begin(self, retry_s: float) -> None:
-        now = time.monotonic()
+    def _due(self, retry_s: float) -> list[GrowingFile]:
         self._waiting = {file: at for file, at in self._waiting.items() if file.is_due or file.has_news}
-        retried = [file for file, (at, _) in self._failed.items() if now - at >= retry_s]
-        if due := [file for file in (*self._waiting, *retried) if file.is_due]:
-            overwrite = any(file.has_new_header for file in due)
-            sizes = {file: file.counted for file in due if file.has_new_header == overwrite}
-            self._kept |= {(file.run, file.name): now for file in sizes}
-            inputs = Inputs([file.as_input(size) for file, size in sizes.items()])
-            self._round = Round(sizes, now, self._rounds.submit(self._convert, inputs, list(sizes), overwrite))
+        retried = [file for file, (at, _) in self._failed.items() if time.monotonic() - at >= retry_s]
+        return [file for file in (*self._waiting, *retried) if file.is_due]
+
+    def _begin(self, due: list[GrowingFile], most_left_s: float, is_for_all: bool = True) -> None:
+        now, overwrite = time.monotonic(), any(file.has_new_header for file in due)
+        stops = {file: file.stop_for(most_left_s) for file in due if file.has_new_header == overwrite}
+        if stops := {file: stop for file, stop in stops.items() if overwrite or stop.size > file.converted}:
+            self._kept |= {(file.run, file.name): now for file in stops}
+            inputs = Inputs([file.as_input(stop.size) for file, stop in stops.items()])
+            work = self._rounds.submit(self._convert, inputs, list(stops), overwrite)
+            self._round = Round(stops, now if is_for_all else None, work)
 
     def _convert(self, inputs: Inputs, files: list[GrowingFile], overwrite: bool) -> Conversion:
         for key in ((file.run, file.name) for file in files):
@@ -115,21 +122,22 @@ class Rounds:
             conversion = self._round.work.result()
         except Evio2ArrowError as error:
             conversion = Conversion(self.root, [str(error)], [])
-        (sizes, began_at, _), self._round = self._round, None
-        self._note(conversion, sizes, began_at)
+        (stops, began_at, _), self._round = self._round, None
+        self._note(conversion, stops)
         self._let_go(kept.KEPT_SECONDS)
-        self._next_at = began_at + min(max(10 * (time.monotonic() - began_at), LEAST_SECONDS), MOST_SECONDS)
+        if began_at is not None:
+            self._next_at = began_at + min(max(10 * (time.monotonic() - began_at), LEAST_SECONDS), MOST_SECONDS)
         self.n_ended += 1
 
-    def _note(self, conversion: Conversion, sizes: dict[GrowingFile, int], began_at: float) -> None:
+    def _note(self, conversion: Conversion, stops: dict[GrowingFile, Stop]) -> None:
         manifests = {outcome.manifest.key: outcome.manifest for outcome in conversion.outcomes}
         self.remarks += conversion.passed_over
-        for file, size in sizes.items():
+        for file, (size, left_at) in stops.items():
             self._waiting.pop(file, None)
             self._failed.pop(file, None)
             if (manifest := manifests.get((file.run, file.name))) or not conversion.problems:
                 file.note_converted(size, manifest)
-                self._waiting |= {file: began_at} if size < file.counted else {}
+                self._waiting |= {file: left_at} if size < file.counted else {}
             else:
                 self._failed[file] = time.monotonic(), conversion.problems
 

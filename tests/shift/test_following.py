@@ -29,13 +29,14 @@ rounds.FIRST_SECONDS = rounds.LEAST_SECONDS = rounds.MOST_SECONDS = 0
 
 @pytest.fixture(autouse=True)
 def hurried(monkeypatch, small_parts):  # noqa: F811
-    for name in ("FIRST_SECONDS", "LEAST_SECONDS", "MOST_SECONDS"):
+    for name in ("FIRST_SECONDS", "LEAST_SECONDS", "MOST_SECONDS", "LEFT_SECONDS"):
         monkeypatch.setattr(rounds, name, 0)
     monkeypatch.setattr(loop, "UPDATE_SECONDS", 0.01)
     monkeypatch.setattr(loop, "STEP_SECONDS", 0.05)
     monkeypatch.setattr(loop, "POLL_SECONDS", 0.01)
     monkeypatch.setattr(spool, "CELL_BYTES", 1 << 13)
     monkeypatch.setattr(growing, "MAX_PART_BYTES", 1 << 15)
+    monkeypatch.setattr(growing, "USUAL_RECORD_BYTES", 1 << 13)
 
 
 @pytest.fixture
@@ -130,6 +131,30 @@ def test_each_byte_is_read_about_once(tmp_path, live, monkeypatch):
         caught_up(updates)
     updates.close()
     assert 1 <= sum(sizes) / paths[0].stat().st_size < 1.1
+
+
+def test_a_file_that_grows_fast_is_converted_about_once(tmp_path, live, monkeypatch):
+    scenario = replace(RUN, n_frames=3000, hits_per_frame=100, dcrb_words_per_frame=0, frames_per_record=4, n_stripes=1)
+    paths, read, sizes = write_run(tmp_path / "whole", scenario), evio_input.EvioInput.read, []
+
+    def counting(source, part, receipt):
+        sizes.append(part.n_bytes * ("hits" in part.tables))
+        return read(source, part, receipt)
+
+    monkeypatch.setattr(evio_input.EvioInput, "read", counting)
+    monkeypatch.setattr(rounds, "LEFT_SECONDS", 1000)
+    monkeypatch.setattr(growing, "MAX_PIECE_BYTES", growing.MIN_PIECE_BYTES)
+    for module in (evio_input, growing):
+        monkeypatch.setattr(module, "MAX_PART_BYTES", 1 << 18)
+    updates = evio2arrow.watch(live, tmp_path / "out")
+    for _ in appends(paths, live, seed=5, n_pieces=30):
+        while next(updates).unread_bytes > 1 << 13:
+            pass
+    held = evio2arrow.open(tmp_path / "out").sql("SELECT bytes_processed FROM inputs").item()
+    updates.close()
+    assert held > paths[0].stat().st_size / 2
+    assert 1 <= sum(sizes) / paths[0].stat().st_size < 1.5
+    assert_as_converted(live, tmp_path / "out")
 
 
 def test_it_goes_on_into_the_next_run_and_its_folder(tmp_path, live):
