@@ -38,6 +38,7 @@ def _options(
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we use no BLAS, and its idle threads spin at start-up
+    os.environ.setdefault("MIMALLOC_ALLOW_THP", "0")  # Arrow's huge pages take longer to clear than they save
     gc.set_threshold(100_000)  # imports make many objects and no garbage
     signal.signal(signal.SIGTERM, terminate)
     try:

@@ -135,9 +135,17 @@ def progress(label: str, in_bytes: bool = True) -> Iterator["Progress"]:
         [bars.DownloadColumn(), bars.TransferSpeedColumn()] if in_bytes else [bars.MofNCompleteColumn()]
     )
     parts: list[Any] = [label, bars.BarColumn(), *amounts, bars.TimeRemainingColumn()]
-    with bars.Progress(*parts, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
-        task = bar.add_task(label, total=None, visible=False)
-        yield lambda done, total: bar.update(task, completed=done, total=total, visible=True)
+    bar = bars.Progress(*parts, console=Console(stderr=True), transient=True, refresh_per_second=4)
+    task = bar.add_task(label, total=None)
+
+    def advance(done: int, total: int) -> None:
+        bar.update(task, completed=done, total=total)
+        bar.start()  # only now, as its thread would keep the workers from being forked
+
+    try:
+        yield advance
+    finally:
+        bar.stop()
 
 
 def _log_lines(label: str, in_bytes: bool) -> "Progress":

@@ -59,7 +59,7 @@ def processes(n_processes: int) -> Iterator[Executor]:
     import loky  # unlike multiprocessing, it does not run the user's script again in each worker
 
     pool = loky.ProcessPoolExecutor(
-        n_processes, initializer=_follow_parent, initargs=(os.getpid(),), env={"OPENBLAS_NUM_THREADS": "1"}
+        n_processes, initializer=_set_up, initargs=(os.getpid(),), env={"OPENBLAS_NUM_THREADS": "1"}
     )
     try:
         yield pool
@@ -67,13 +67,17 @@ def processes(n_processes: int) -> Iterator[Executor]:
         pool.shutdown(kill_workers=True)
 
 
-def _follow_parent(parent: int) -> None:
-    """Ctrl-C is the parent's to handle, and a worker does not outlive it."""
+def _set_up(parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # it is the parent's to handle
+    follow_parent(parent)
+
+
+def follow_parent(parent: int) -> None:
+    """A worker does not outlive it."""
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.2)
         os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

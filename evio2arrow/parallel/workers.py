@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from evio2arrow.errors import UsageError
 from evio2arrow.parallel import pools
@@ -18,8 +18,18 @@ R = TypeVar("R")
 
 TASKS_PER_WORKER = 4
 MAX_THREADS = 4
-BYTES_PER_PROCESS = 256 << 20  # take longer to convert than a process takes to start
+# So much takes longer to convert than a fork, or a new process, takes to start.
+BYTES_PER_FORK, BYTES_PER_PROCESS = 32 << 20, 256 << 20
+INPUTS_PER_FORK, INPUTS_PER_PROCESS = 5, 50
 CPU_QUOTA_FILES = ("/sys/fs/cgroup/cpu.max", "/sys/fs/cgroup/cpu/cpu.cfs_quota_us")
+
+
+class Load(NamedTuple):
+    """Raw input that is to be decoded."""
+
+    n_bytes: int
+    n_inputs: int
+    is_local: bool  # forks would share this process's connections
 
 
 def count_workers(workers: int | None) -> int:
@@ -69,19 +79,31 @@ def map_in_order(executor: Executor, work: Callable[[T], R], items: Iterable[T],
 
 
 @contextmanager
-def executor_for(executor: Executor | None, workers: int, n_bytes: int = 0) -> Iterator[Executor]:
-    """Takes any executor or a Dask client. Without one, makes a pool that suits so many bytes of raw input."""
+def executor_for(executor: Executor | None, workers: int, load: Load | None = None) -> Iterator[Executor]:
+    """Takes any executor or a Dask client. Without one, makes a pool that suits the load."""
     try:
-        with _own_pool(workers, n_bytes) if executor is None else nullcontext(_adapted(executor)) as pool:
+        with (
+            _own_pool(workers, load or Load(0, 0, False))
+            if executor is None
+            else nullcontext(_adapted(executor)) as pool
+        ):
             yield pool
     except BrokenExecutor as error:
         raise ClusterError(f"The executor has lost a worker: {error}") from None
 
 
-def _own_pool(workers: int, n_bytes: int) -> AbstractContextManager[Executor]:
-    """Threads start at once, but a part holds the GIL for a tenth of its time, so many workers must be processes."""
-    n_processes = min(workers, n_bytes // BYTES_PER_PROCESS)
-    return pools.processes(n_processes) if n_processes > MAX_THREADS else pools.Threads(workers)
+def _own_pool(workers: int, load: Load) -> AbstractContextManager[Executor]:
+    """A part holds the GIL for a fifth of its time, and a small input for half. So threads are the last choice."""
+    n_forks = min(workers, load.n_bytes // BYTES_PER_FORK + load.n_inputs // INPUTS_PER_FORK)
+    if n_forks > 1 and load.is_local:
+        from evio2arrow.parallel import forks
+
+        if forks.can_fork():
+            return forks.Forks(n_forks)
+    for_bytes, for_inputs = load.n_bytes // BYTES_PER_PROCESS, load.n_inputs // INPUTS_PER_PROCESS
+    n_processes = min(workers, max(for_bytes, for_inputs))
+    pays = n_processes > MAX_THREADS or min(n_processes, for_inputs) > 1
+    return pools.processes(n_processes) if pays else pools.Threads(workers)
 
 
 def _adapted(executor: Any) -> Executor:

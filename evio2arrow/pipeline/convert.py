@@ -2,16 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 
-from evio2arrow.parallel import pools
 from evio2arrow.parallel.dask_executor import ClusterError
 from evio2arrow.parallel.workers import Progress, count_workers, executor_for
 from evio2arrow.pipeline.held_copies import describe_copy, drop_superseded, find_original
 from evio2arrow.pipeline.inputs import Inputs
 from evio2arrow.pipeline.job import RESUME, Job, Outcome
-from evio2arrow.pipeline.part import describe_damage
+from evio2arrow.pipeline.part import describe_damage, load_of
 from evio2arrow.pipeline.runner import Runner, releasing
 from evio2arrow.store import kept
 from evio2arrow.store.changes import settle_changes
@@ -19,8 +17,6 @@ from evio2arrow.store.destination import writing_to
 from evio2arrow.store.heads import Heads
 from evio2arrow.store.location import Local, Location
 from evio2arrow.store.manifest import Manifest
-
-INPUTS_PER_PROCESS = 50  # take longer to convert than a process takes to start
 
 
 @dataclass
@@ -88,23 +84,15 @@ def convert_inputs(
 def _run_jobs(
     conversion: Conversion, jobs: list[Job], executor: Executor | None, workers: int, progress: Progress | None
 ) -> None:
+    load = load_of([job.input for job in jobs], conversion.root)
     try:
         # In this order, our workers have stopped before the locks are released.
-        with releasing(jobs), _executor_for(jobs, executor, workers) as pool:
+        with releasing(jobs), executor_for(executor, workers, load) as pool:
             Runner(pool, workers, progress).run(list(_without_copies(conversion, jobs, pool)))
     except ClusterError as error:
         conversion.problems.append(f"{error} {RESUME}")
     conversion.outcomes += [job.outcome for job in jobs if job.outcome]
     conversion.problems += [job.problem for job in jobs if job.problem]
-
-
-@contextmanager
-def _executor_for(jobs: list[Job], executor: Executor | None, workers: int) -> Iterator[Executor]:
-    """A small input holds the GIL for half of its time, so many of them need processes, even on two cores."""
-    n_processes = min(workers, len(jobs) // INPUTS_PER_PROCESS) if executor is None else 0
-    own = pools.processes(n_processes) if n_processes > 1 else nullcontext(executor)
-    with own as chosen, executor_for(chosen, workers, sum(job.n_bytes for job in jobs)) as pool:
-        yield pool
 
 
 def _without_copies(conversion: Conversion, jobs: list[Job], executor: Executor) -> Iterator[Job]:

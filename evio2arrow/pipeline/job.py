@@ -11,7 +11,7 @@ from evio2arrow import schema
 from evio2arrow.errors import DatasetError, Evio2ArrowError, InputError
 from evio2arrow.parallel.dask_executor import ClusterError
 from evio2arrow.pipeline.evio_input import EvioInput
-from evio2arrow.pipeline.part import Input, Part, manifest_of
+from evio2arrow.pipeline.part import Input, Part, manifest_of, size_of
 from evio2arrow.pipeline.resume import Earlier
 from evio2arrow.pipeline.schedule import Task
 from evio2arrow.pipeline.writing import write_own_files, write_part
@@ -35,7 +35,7 @@ class Job:
     ) -> None:
         self.input, self.overwrite, self._dcrb, self._known = source, overwrite, dcrb, known
         self.staging = staging_for(root, source.run, source.name)
-        self.n_bytes = source.extent if source.kind == "evio" else source.n_bytes
+        self.n_bytes = size_of(source)
         self._earlier = Earlier(source, self.staging)
         self._held: Manifest | None = None  # what the dataset has under this name
         self.parts: list[Part] = []

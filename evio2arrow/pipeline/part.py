@@ -11,6 +11,7 @@ from evio2arrow import schema
 from evio2arrow.arrays import rows_to_batch, to_arrow, to_numpy
 from evio2arrow.decode.tables import Rows
 from evio2arrow.findings import Finding
+from evio2arrow.parallel.workers import Load
 from evio2arrow.store.heads import head_digest
 from evio2arrow.store.location import Local, Location, printable
 from evio2arrow.store.manifest import Manifest, Receipt
@@ -56,6 +57,16 @@ class Part:
     tables: frozenset[str]
     options: str
     start: int | None = None  # known only once the part before has been read
+
+
+def size_of(source: Input) -> int:
+    """The bytes that are to be read."""
+    return source.extent if source.kind == "evio" else source.n_bytes
+
+
+def load_of(inputs: list[Input], *outputs: Location) -> Load:
+    places = [*(source.location for source in inputs), *outputs]
+    return Load(sum(map(size_of, inputs)), len(inputs), all(isinstance(place, Local) for place in places))
 
 
 def read_part(part: Part, receipt: Receipt, small: SmallTables) -> Rows:

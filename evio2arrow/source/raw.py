@@ -16,7 +16,7 @@ from evio2arrow import schema
 from evio2arrow.arrays import CHUNK_ITEMS
 from evio2arrow.findings import Finding
 from evio2arrow.parallel.workers import Progress, executor_for
-from evio2arrow.pipeline.part import Input, Part, join_parts, manifest_of, new_receipt, read_hits
+from evio2arrow.pipeline.part import Input, Part, join_parts, load_of, manifest_of, new_receipt, read_hits
 from evio2arrow.pipeline.raw import RawPart, read_parts
 from evio2arrow.source import scratch
 from evio2arrow.source.held import Held
@@ -63,7 +63,7 @@ class RawHeld(Held):
 def count_inputs(
     inputs: list[Input], workers: int, executor: Executor | None, progress: Progress | None, counts_hits: bool
 ) -> list[Held]:
-    with executor_for(executor, workers, sum(source.n_bytes for source in inputs)) as pool:
+    with executor_for(executor, workers, load_of(inputs)) as pool:
         parts = read_parts(inputs, frozenset(schema.COUNT_TABLES if counts_hits else ()), pool, workers, progress)
         by_input = groupby(parts, lambda part: id(part.input))
         held: list[Held] = [_keep(source, each) for source, (_, each) in zip(inputs, by_input, strict=True)]
