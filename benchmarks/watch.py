@@ -1,6 +1,6 @@
 """Whether `watch` keeps up, and stays flat. Linux only.
 
-    python benchmarks/watch.py SCRATCH [FRAMES]
+    python -m benchmarks.watch SCRATCH [FRAMES]
 
 SCRATCH needs room for three times the simulated run, whose 16,000 frames take 2.8 GB; what is put there is removed.
 
@@ -10,6 +10,7 @@ SCRATCH needs room for three times the simulated run, whose 16,000 frames take 2
 
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from contextlib import closing
 from pathlib import Path
 
 import evio2arrow
+from benchmarks.timing import wait
 from evio2arrow.simulate import Scenario, write_run
 
 COMMAND = [sys.executable, "-m", "evio2arrow"]
@@ -29,10 +31,10 @@ N_WINDOWS, WINDOWS_PER_UPDATE = 2000, 20
 
 def cost(process):
     """Its CPU seconds and peak MB."""
-    _, status, usage = os.wait4(process.pid, 0)
+    status, *figures = wait(process)
     if status:
         sys.exit(f"{process.args} failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    return figures
 
 
 def append(paths, folder, bytes_per_s, ended):
@@ -54,6 +56,7 @@ def keeping_up(scratch, n_frames):
     n_bytes, began = sum(path.stat().st_size for path in paths), time.monotonic()
     plain_s, _ = cost(subprocess.Popen([*COMMAND, "convert", "whole"], cwd=scratch, stdout=subprocess.DEVNULL))
     speed = n_bytes / (time.monotonic() - began)
+    shutil.rmtree(scratch / "whole.parquet")
     (scratch / "live").mkdir()
     process = subprocess.Popen([*COMMAND, "watch", "live", "--json"], cwd=scratch, stdout=subprocess.PIPE)
     process.stdout.readline()
