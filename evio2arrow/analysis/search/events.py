@@ -46,27 +46,35 @@ def _at(columns: Columns, chosen: slice | Array) -> Columns:
     return {name: values[chosen] for name, values in columns.items()}
 
 
+def _stepped(sizes: Array, inner: int, outer: Array | int, kind: type[np.integer]) -> Array:
+    """Rises by `outer` to each event's first hit, and by `inner` to the others. `repeat` is slow on such short runs."""
+    offsets = offsets_of(sizes)
+    steps = np.full(offsets[-1], inner, kind)
+    steps[offsets[:-1]] = outer
+    return np.cumsum(steps, out=steps)
+
+
 def in_events(values: Array, first: Array, stop: Array) -> Array:
     """Of values that go with the hits in order, those of the events."""
-    edges = np.append(0, np.column_stack([first, stop]))
-    is_inside = np.tile([False, True], len(first)).repeat(np.diff(edges))
-    return np.asarray(values[: len(is_inside)][is_inside])
+    return values.take(_stepped(stop - first, 1, first - np.append(0, stop[:-1] - 1), np.int64), mode="wrap")
 
 
 def count_channels(index: Array, sizes: Array, n_channels: int) -> Array:
     """The distinct channels of each event, from its hits, which stand together."""
-    end = len(sizes) * n_channels
-    keys = np.arange(0, end, n_channels, dtype=np.uint32 if end < 1 << 32 else np.uint64).repeat(sizes)
+    keys = _stepped(sizes, 0, n_channels, np.uint32 if (len(sizes) + 1) * n_channels < 1 << 32 else np.uint64)
     np.add(keys, index, out=keys, casting="unsafe")
     keys.sort()
-    repeated = keys.take(np.flatnonzero(keys[1:] == keys[:-1])) // n_channels
+    repeated = keys.take(np.flatnonzero(keys[1:] == keys[:-1])) // n_channels - 1
     return np.asarray(sizes - np.bincount(repeated.astype(np.int64), minlength=len(sizes)))
 
 
 def summed(hits: Hits, members: Array, sizes: Array, channels: ChannelMap) -> Columns:
     """A row per event, from the places of their hits."""
     offsets = offsets_of(sizes)
-    index, charge, row = (values.take(members) for values in (hits.columns["index"], hits.columns["charge"], hits.row))
+    index, charge, row = (
+        values.take(members, mode="wrap")  # the fastest mode
+        for values in (hits.columns["index"], hits.columns["charge"], hits.row)
+    )
     earliest, latest = _extremes(row, offsets)
     columns = {name: hits.frames[name].take(earliest) for name in ("start", "lead", "frame", "epoch")}
     columns |= {f"last_{name}": hits.frames[name].take(latest) for name in ("start", "frame")}

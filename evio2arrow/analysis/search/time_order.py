@@ -55,7 +55,7 @@ class Span(NamedTuple):
             )
             for name in ("index", "t_ns", *table.others)
         }
-        order, rank = np.argsort(frames["start"], kind="stable"), np.empty(len(sizes), np.int32)
+        order, rank = np.argsort(frames["start"], kind="stable"), np.empty(len(sizes), np.min_scalar_type(len(sizes)))
         firsts = changes(*(frames[name][order] for name in ("start", "frame", "timestamp")))
         rank[order] = firsts.searchsorted(np.arange(len(sizes)), "right") - 1
         clock = frames["start"].repeat(sizes)
