@@ -9,12 +9,22 @@ from typing import NamedTuple
 from evio2arrow import schema
 
 PACKAGE = Path(__file__).parents[1]
+_TIME_SUMS = ", ".join(f"coalesce(sum(hist[{index + 1}]), 0)::BIGINT" for index in range(schema.TIME_BINS))
 # The converter counts in these bins, so the schema gives them to both.
-CONSTANTS = {
-    "charge_step": ("The width of the charge bins in `spectra`, in ADC counts.", schema.CHARGE_BIN_WIDTH),
-    "time_step_ns": ("The width of the time bins in `spectra`.", schema.TIME_BIN_NS),
+GENERATED = {
+    "charge_step": f"""-- The width of the charge bins in `spectra`, in ADC counts.
+--     SELECT charge_step();
+CREATE OR REPLACE MACRO charge_step() AS {schema.CHARGE_BIN_WIDTH};
+""",
+    "time_step_ns": f"""-- The width of the time bins in `spectra`.
+--     SELECT time_step_ns();
+CREATE OR REPLACE MACRO time_step_ns() AS {schema.TIME_BIN_NS};
+""",
+    "time_sums": f"""-- Adds up time histograms of `spectra`, bin by bin.
+--     SELECT roc, time_sums(time_hist) FROM spectra GROUP BY roc;
+CREATE OR REPLACE MACRO time_sums(hist) AS [{_TIME_SUMS}];
+""",
 }
-CONSTANT = "-- {1}\n--     SELECT {0}();\nCREATE OR REPLACE MACRO {0}() AS {2};\n"
 
 
 class Macro(NamedTuple):
@@ -45,7 +55,7 @@ def all_macros() -> dict[str, Macro]:
     # A wheel has the folder inside the package, and a source tree beside it.
     folder = PACKAGE / "sql" if (PACKAGE / "sql").is_dir() else PACKAGE.parent / "sql"
     files = {path.stem: Macro(path.stem, path.read_text(encoding="utf-8")) for path in sorted(folder.glob("*.sql"))}
-    return files | {name: Macro(name, CONSTANT.format(name, *constant)) for name, constant in CONSTANTS.items()}
+    return files | {name: Macro(name, text) for name, text in GENERATED.items()}
 
 
 def words_in(text: str) -> set[str]:

@@ -10,10 +10,11 @@ import zipfile
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+from isal import isal_zlib
 
 from evio2arrow.analysis.choice import choose
 from evio2arrow.analysis.stats import FIGURES, HISTOGRAMS, HITS_PER_FRAME_BINS, Summary
@@ -252,18 +253,21 @@ class StreamStats:
         self._zeros(N_CHANNELS, self.summary.rate_bins + CHARGE_BINS + TIME_BINS)  # the limit is on all together
         self.summary.fetch(HISTOGRAMS)
         arrays = {"meta": np.array(json.dumps(self.scalars()))} | {name: getattr(self, name) for name in ARRAYS}
-        # `savez_compressed` has no level, and its default takes longer than all else in `stats`.
-        with (
-            replacing(path) as draft,
-            zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as npz,
-        ):
+        with replacing(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as npz:
             for name, array in arrays.items():
-                with npz.open(f"{name}.npy", "w", force_zip64=True) as member:
+                with _open_array(npz, name) as member:
                     np.save(member, array, allow_pickle=False)
-            with npz.open("frames.npy", "w", force_zip64=True) as member:  # in pieces, as it grows with the run
+            with _open_array(npz, "frames") as member:  # in pieces, as it grows with the run
                 header = {"descr": np.dtype(FRAME_FIELDS).descr, "fortran_order": False}
                 np.lib.format.write_array_header_1_0(member, header | {"shape": (self.n_events - self.n_other_events,)})
                 member.writelines(batch.tobytes() for batch in self._frame_batches())
+
+
+def _open_array(npz: zipfile.ZipFile, name: str) -> IO[bytes]:
+    """zlib, and so `savez_compressed`, takes longer than all the queries. zipfile has no public way to replace it."""
+    member = npz.open(f"{name}.npy", "w", force_zip64=True)
+    member._compressor = isal_zlib.compressobj(1, wbits=-isal_zlib.MAX_WBITS)  # type: ignore[attr-defined]
+    return member
 
 
 def _items(lists: pa.ListArray) -> Array:

@@ -114,6 +114,15 @@ CASES = {
     "SELECT t_ns, sum(n_hits) FROM time_hist(bin_width_ns := time_step_ns()) GROUP BY ALL": lambda t: t.counts(
         pl.col("t_ns") // 1024 * 1024
     ),
+    **{
+        f"SELECT t_ns, sum(n_hits) FROM time_hist(bin_width_ns := {width}) GROUP BY ALL": (
+            lambda t, width=width: t.counts(pl.col("t_ns") // width * width)
+        )
+        for width in (1000, 3072, 1 << 17)
+    },
+    "SELECT roc, time_sums(time_hist)[3] FROM spectra GROUP BY roc": lambda t: t.hits.group_by("roc").agg(
+        (pl.col("t_ns") // 1024 == 2).sum()
+    ),
     "SELECT bin, n_frames FROM hits_per_frame_hist(bins := 5)": lambda t: list(
         enumerate(np.histogram(t.frames["len"], 5, (0, t.frames["len"].max()))[0])
     ),
