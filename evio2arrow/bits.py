@@ -1,6 +1,6 @@
 """A field of a word. One `Bits` serves reading and writing, on integers and on numpy arrays."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -8,15 +8,11 @@ if TYPE_CHECKING:
 Words = TypeVar("Words", int, "NDArray[Any]")
 
 
-class Bits(NamedTuple):
+class Bits:
     """Bits `high` down to `low`, both included."""
 
-    high: int
-    low: int
-
-    @property
-    def max(self) -> int:
-        return (1 << (self.high - self.low + 1)) - 1
+    def __init__(self, high: int, low: int) -> None:
+        self.high, self.low, self.max = high, low, (1 << (high - low + 1)) - 1
 
     def read(self, words: Words) -> Words:
         values: Words = (words >> self.low if self.low else words) & self.max

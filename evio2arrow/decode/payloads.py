@@ -12,7 +12,7 @@ from evio2arrow.decode.frames import Clock
 from evio2arrow.evio import words as w
 from evio2arrow.evio.tree import Tree
 
-MIN_GROUP_ROWS, MAX_GROUP_ROWS = 1 << 19, 3 << 19  # each has its own dictionaries, of 50 kB
+MIN_GROUP_ROWS, MAX_GROUP_ROWS = 1 << 19, 1 << 20  # each has its own dictionaries, of 50 kB
 
 Piece = tuple[int, int, int]  # of which payloads, and its first and last row there
 

@@ -46,6 +46,7 @@ class PartReader:
         while self.start != NO_GUESS:
             yield self._read_tree(None if max_records is None else max_records - self.counts["records"])
             if self._scan.is_finished:
+                del self._window  # the part's last rows can have its memory
                 return
             if self.stop >= self._pause:
                 order = self._window.order
