@@ -39,6 +39,7 @@ class Follower:
         self._pace: dict[int, tuple[int, int]] = {}  # of each run's last piece: its file's restarts and piece size
         self._changed_at, self._has_polled_last = time.monotonic(), False
         self._resumed_runs: list[int] = []
+        self.n_read = 0  # bytes
         self.problems: dict[str, None] = {}  # with files that are given up
 
     @property
@@ -139,6 +140,7 @@ class Follower:
         if file.ahead is None:
             del self._unread[file]
         else:
+            self.n_read += file.ahead.n_bytes
             self.rounds.add(file)
 
     def _take(self, file: GrowingFile) -> Piece | None:

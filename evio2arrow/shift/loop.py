@@ -4,7 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from threading import Event, main_thread
-from typing import Any
+from typing import Any, NamedTuple
 
 from evio2arrow.errors import warn
 from evio2arrow.pipeline.follow import Follower
@@ -16,7 +16,14 @@ from evio2arrow.shift.update import Alarm, Update
 POLL_SECONDS, STEP_SECONDS, UPDATE_SECONDS = 0.1, 0.5, 1.0
 MOST_AGE_SECONDS, MOST_BYTES_AT_STOP = 30.0, 1 << 30
 LOSING_SECONDS = 6.0  # longer than a live writer's window, which comes all at once
+MOST_UNREAD_SECONDS = 2.0
 MOST_RUNS = 4  # that are remembered
+
+
+class Backlog(NamedTuple):
+    at: float
+    n_unread: int  # bytes
+    n_read: int
 
 
 class Loop:
@@ -29,7 +36,7 @@ class Loop:
         self._run: int | None = None  # of the last step
         self._put_off: Piece | None = None  # the first of another run
         self._stepped_at = time.monotonic() - STEP_SECONDS
-        self._backlog: deque[tuple[float, int]] = deque()  # when, and how many bytes; empty once all is read
+        self._backlog: deque[Backlog] = deque()  # empty once all is read
 
     def updates(self, stop: Event, idle_s: float | None) -> Iterator[Update]:
         try:
@@ -69,11 +76,12 @@ class Loop:
 
     @property
     def _is_losing_ground(self) -> bool:
-        """A backlog that shrinks, as after a late start, is no alarm."""
+        """A backlog that shrinks, as after a late start, is no alarm. Nor is one that is read in a moment."""
         if not self._backlog:
             return False
-        (first_at, first_bytes), (last_at, last_bytes) = self._backlog[0], self._backlog[-1]
-        return last_at - first_at >= LOSING_SECONDS and last_bytes >= first_bytes
+        first, last = self._backlog[0], self._backlog[-1]
+        is_large = last.n_unread * (last.at - first.at) >= MOST_UNREAD_SECONDS * (last.n_read - first.n_read)
+        return last.at - first.at >= LOSING_SECONDS and last.n_unread >= first.n_unread and is_large
 
     @property
     def _is_far_behind(self) -> bool:
@@ -98,8 +106,8 @@ class Loop:
         return first is not None
 
     def _note_backlog(self) -> None:
-        self._backlog.append((now := time.monotonic(), self._follower.unread_bytes))
-        while len(self._backlog) > 1 and self._backlog[1][0] <= now - LOSING_SECONDS:
+        self._backlog.append(Backlog(now := time.monotonic(), self._follower.unread_bytes, self._follower.n_read))
+        while len(self._backlog) > 1 and self._backlog[1].at <= now - LOSING_SECONDS:
             self._backlog.popleft()
         if not self._has_unread:
             self._backlog.clear()

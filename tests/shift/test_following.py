@@ -225,8 +225,10 @@ def test_a_pause_is_an_alarm_until_data_comes(tmp_path, live, monkeypatch):
     updates.close()
 
 
-def test_it_says_when_it_cannot_keep_up_and_loses_nothing(tmp_path, live, monkeypatch):
+@pytest.mark.parametrize(("most_unread_s", "alarm"), [(0, ["behind"]), (1000, [])])
+def test_it_says_when_it_cannot_keep_up_and_loses_nothing(tmp_path, live, monkeypatch, most_unread_s, alarm):
     """After each update, more comes than the next can read."""
+    monkeypatch.setattr(loop, "MOST_UNREAD_SECONDS", most_unread_s)
     monkeypatch.setattr(loop, "LOSING_SECONDS", 1e-6)
     monkeypatch.setattr(loop, "STEP_SECONDS", 0)
     paths = write_run(tmp_path / "whole", replace(RUN, layout="live_files", n_frames=240))
@@ -235,7 +237,7 @@ def test_it_says_when_it_cannot_keep_up_and_loses_nothing(tmp_path, live, monkey
         for path in paths[first : first + 4]:
             path.rename(live / path.name)
         names.append([alarm.name for alarm in next(updates).alarms])
-    assert (names, caught_up(updates)[-1].alarms) == ([[], ["behind"], ["behind"]], [])
+    assert (names, caught_up(updates)[-1].alarms) == ([[], alarm, alarm], [])
     updates.close()
     assert_as_converted(live, tmp_path / "out")
 
