@@ -75,7 +75,7 @@ def scan(
 def convert(inputs: Places, output: PathLike | None = None, **options: Any) -> "Dataset":
     """Converts files or folders, skipping what is done. If an input fails, this raises after the others are in.
 
-    The options are those of `convert_all`.
+    Options: run, records, dcrb, overwrite, long_frames, workers, executor, progress.
     """
     conversion = convert_all(inputs, output, **options)
     for remark in conversion.remarks:
@@ -112,7 +112,10 @@ def convert_all(
 
 
 def stats(source: Places, run: int | None = None, *, rate_bins: int = 256, tick_ns: float = 1.0, **how: Any) -> "Stats":
-    """The statistics of raw files or folders, or of a dataset. The other options are those of `scan`."""
+    """The statistics of raw files or folders, or of a dataset.
+
+    Options: file, records, workers, executor, progress.
+    """
     return scan(source, run, **how).stats(rate_bins=rate_bins, tick_ns=tick_ns)
 
 
@@ -134,7 +137,10 @@ def read_batches(inputs: Places, *, records: int | None = None) -> pa.RecordBatc
 
 
 def watch(folder: PathLike, output: PathLike | None = None, **options: Any) -> "Iterator[Update]":
-    """Converts a folder's files as they grow and appear, and yields updates. The options are those of the command."""
+    """Converts a folder's files as they grow and appear, and yields updates until the event `stop` is set.
+
+    Options: last, against, against_run, report, stop_after_idle, stop, run, dcrb, tick_ns, workers.
+    """
     from evio2arrow.shift import watch_folder
 
     return watch_folder(folder, output, **options)
@@ -343,7 +349,10 @@ class Dataset:
         return Channels(source, limits, tick_ns, cabling, reference, statuses)
 
     def channels(self, run: int | None = None, **options: Any) -> "pl.DataFrame":
-        """Every fADC250 channel with its status, or those whose rate changed `against` a reference run."""
+        """Every fADC250 channel with its status, or those whose rate changed `against` a reference run.
+
+        Options: cabling, against, against_run, status, hot_factor, hot_above, min_ratio, min_sigma, tick_ns.
+        """
         return self.judge_channels(run, **options).rows().to_polars()
 
     def search(self, run: int | None = None, **options: Any) -> "Tally":
@@ -353,7 +362,11 @@ class Dataset:
         return stream_events(self._source(run, one_run=True), **options)
 
     def coincidences(self, run: int | None = None, *, hits: bool = False, **options: Any) -> "pl.DataFrame":
-        """A row per event, or with `hits` a row per hit of an event. The options are those of the command."""
+        """A row per event, or with `hits` a row per hit of an event.
+
+        Options: window_ns, min_hits, min_channels, fixed_bins, rocs, min_charge, min_energy, exclude, calibration,
+        cabling, dcrb_window, tick_ns.
+        """
         from evio2arrow.analysis.coincidences import collect_events
 
         return _polars(collect_events(self._source(run, one_run=True), "hits" if hits else "events", **options))
@@ -371,18 +384,21 @@ class Dataset:
         return find_offsets(self.select(rocs=rocs)._source(run, one_run=True), **options)
 
     def calibrate(self, run: int | None = None, **options: Any) -> "pl.DataFrame":
-        """Each channel's time offset, found from the data alone. The options are those of the command."""
+        """Each channel's time offset, found from the data alone.
+
+        Options: rocs, exclude, min_charge, window_ns, precision_ns, progress.
+        """
         return _polars(self.find_offsets(run, **options).table)
 
-    def compare_runs(self, **options: Any) -> Result:
+    def compare_runs(self, *, tick_ns: float = 1.0) -> Result:
         """Like `overview`, but the rows can also be saved."""
         from evio2arrow.analysis.runs import compare_runs
 
-        return compare_runs(self._source(), **options)
+        return compare_runs(self._source(), tick_ns=tick_ns)
 
-    def overview(self, **options: Any) -> "pl.DataFrame":
+    def overview(self, *, tick_ns: float = 1.0) -> "pl.DataFrame":
         """A row per run, with its verdict, size, live time, rate, and hot and dead channels."""
-        return self.compare_runs(**options).to_polars()
+        return self.compare_runs(tick_ns=tick_ns).to_polars()
 
     def write_skim(self, output: PathLike, **options: Any) -> "Skim":
         """Like `skim`, but it says how much was written."""
@@ -391,11 +407,17 @@ class Dataset:
         return write_skim(self._source(), output, **options)
 
     def skim(self, output: PathLike, **options: Any) -> "Dataset | Path":
-        """Writes the selection as a dataset, or as FILE.evio. With `events`, only the frames that those touch."""
+        """Writes the selection as a dataset, or as FILE.evio. With `events`, only the frames that those touch.
+
+        Options: events, raw, progress.
+        """
         return Path(output) if self.write_skim(output, **options).is_evio else open(output)
 
     def hist(self, name: str, *address: int | None, run: int | None = None, **options: Any) -> "hist.Hist[Any]":
-        """`charge`, `time`, `rate`, `occupancy` or `hits_per_frame`, for the run or a `roc`, `port` and `channel`."""
+        """`charge`, `time`, `rate`, `occupancy` or `hits_per_frame`, for the run or a `roc`, `port` and `channel`.
+
+        Options: roc, port, channel, slot, bin_width, rate_bins, tick_ns.
+        """
         from evio2arrow.export.histograms import histogram
 
         binning = {name: options.pop(name) for name in ("rate_bins", "tick_ns") if name in options}
@@ -404,7 +426,10 @@ class Dataset:
     def export(
         self, path: PathLike, run: int | None = None, *, rate_bins: int = 256, tick_ns: float = 1.0, **options: Any
     ) -> tuple[int, int]:
-        """Writes a ROOT file: histograms `per` run, roc, port or channel, and the hits of `frames`. Counts both."""
+        """Writes a ROOT file: histograms `per` run, roc, port or channel, and the hits of `frames`. Counts both.
+
+        Options: per, frames, charge_bin_width, time_bin_width.
+        """
         from evio2arrow.export.root_file import export_root
 
         return export_root(Summary(self._source(run, one_run=True), rate_bins, tick_ns), path, **options)
@@ -419,7 +444,11 @@ class Dataset:
         return DumpSeries(source, base_dir, format, **options)
 
     def dump(self, base_dir: PathLike, format: "Format", **options: Any) -> list[Path]:
-        """Writes each frame of one run as an ASDF file or a Zarr store, in frame order, and returns their paths."""
+        """Writes each frame of one run as an ASDF file or a Zarr store, in frame order, and returns their paths.
+
+        Options: run, file_name, first_frame, last_frame, prefix_hostname, max_frames, skip_writing, level, overwrite,
+        workers.
+        """
         return list(self.plan_dumps(base_dir, format, **options).write())
 
     def _charts(self) -> Stats:
@@ -433,7 +462,10 @@ class Dataset:
     plot_frame = property(lambda self: self._charts().plot_frame)
 
     def write_report(self, path: PathLike | None = None, *, run: int | None = None, **options: Any) -> "Written":
-        """Like `report`, but it also takes the options of the command, and gives the verdict."""
+        """Like `report`, but it also gives the verdict.
+
+        Options: png, roc, port, channel, slot, rate_bins, tick_ns, refresh_s.
+        """
         from evio2arrow.report.writing import write_report
 
         return write_report(lambda: self._source(run), path, **options)

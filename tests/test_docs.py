@@ -1,5 +1,6 @@
 """Every `python` block and every `$` line of a `console` block runs, page by page, on a simulated run."""
 
+import inspect
 import re
 import shlex
 import shutil
@@ -8,7 +9,16 @@ from pathlib import Path
 import pytest
 
 import evio2arrow
-from evio2arrow import schema
+from evio2arrow import api, schema
+from evio2arrow.analysis.calibration import find_offsets
+from evio2arrow.analysis.search.trigger import Trigger
+from evio2arrow.dumps import DumpWriter
+from evio2arrow.export.dump_series import DumpSeries
+from evio2arrow.export.histograms import histogram
+from evio2arrow.export.root_file import export_root
+from evio2arrow.export.skim import write_skim
+from evio2arrow.report.writing import write_report
+from evio2arrow.shift import watch_folder
 from evio2arrow.simulate import Scenario, write_run
 
 ROOT = Path(__file__).parents[1]
@@ -63,3 +73,29 @@ def test_every_finding_is_described():
     text = "".join(page.read_text() for page in PAGES)
     assert len(names) > 30
     assert {name for name in names if f"`{name}`" not in text} == set()
+
+
+def options_of(*functions):
+    parameters = (each for function in functions for each in inspect.signature(function).parameters.values())
+    return {each.name for each in parameters if each.default is not each.empty}
+
+
+PASSED_ON = {
+    api.convert: options_of(api.convert_all),
+    api.stats: options_of(api.scan),
+    api.watch: options_of(watch_folder),
+    api.Dataset.channels: options_of(api.Dataset.judge_channels),
+    api.Dataset.coincidences: options_of(Trigger),
+    api.Dataset.calibrate: options_of(api.Dataset.find_offsets, find_offsets),
+    api.Dataset.skim: options_of(write_skim),
+    api.Dataset.hist: options_of(histogram) | {"rate_bins", "tick_ns"},
+    api.Dataset.export: options_of(export_root),
+    api.Dataset.dump: options_of(api.Dataset.plan_dumps, DumpSeries, DumpWriter) | {"workers"},
+    api.Dataset.write_report: options_of(write_report),
+}
+
+
+@pytest.mark.parametrize("function", PASSED_ON, ids=lambda function: function.__name__)
+def test_help_names_the_options_that_are_passed_on(function):
+    named = set(re.findall(r"\w+", function.__doc__.partition("Options:")[2]))
+    assert named == PASSED_ON[function] - options_of(function)
