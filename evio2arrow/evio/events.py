@@ -94,7 +94,7 @@ class Events:
         if self.is_bare and not is_control and (w.is_roc(header) or w.is_roc_info(window.bank(at + 8)[1])):
             return None
         inside = window.next_landmark(at + 1, end)
-        if inside and (inside.kind == "roc" or not self._record_adds_up(end, 1)):
+        if inside and (inside.kind == "roc" or not (self._record_adds_up(end, 1) and self._ends_event(at, end))):
             return None
         self._found.add_event(w.TAG.read(header), window.unpack(at + 8, 3))
         return end

@@ -201,7 +201,7 @@ def test_mangled_files_end_in_an_orderly_way(make):
 
 
 def test_untouched_bare_banks_come_back_exactly():
-    for seed in range(150):
+    for seed in [*range(150), 2776]:  # in the last, a shortened bank with no header passes for a user's event
         check_seed(seed, make_capture)
 
 
