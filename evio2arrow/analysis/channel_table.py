@@ -121,20 +121,24 @@ class ChannelTable:
 
     def typed(self, name: str) -> str:
         """Text, unless all but a few of the cells are numbers."""
-        cell, (value, is_odd) = self.columns[name], self._as_number(name)
-        is_whole = f"regexp_full_match(replace({cell}, ',', '.'), {literal(WHOLE)})"
+        cell, text, (value, is_odd) = self.columns[name], self._signed(name), self._as_number(name)
+        is_whole = f"regexp_full_match(replace({text}, ',', '.'), {literal(WHOLE)})"
         ((n_numbers, n_odd, n_whole, n_cells),) = self._engine.rows(f"""
             SELECT count({value}), count(*) FILTER ({is_odd}), count({value}) FILTER ({is_whole}), count({cell})
             FROM channel_file""")
         if n_cells and (not n_numbers or n_odd > max(1, n_numbers // 10)):
             return cell
         self.number(name)
-        return f"try_cast(regexp_extract({cell}, '^[-+]?\\d+') AS BIGINT)" if n_whole == n_numbers else value
+        return f"try_cast(regexp_extract({text}, '^[-+]?\\d+') AS BIGINT)" if n_whole == n_numbers else value
+
+    def _signed(self, name: str) -> str:
+        """With the minus sign of a typeset table as a plain one."""
+        return f"replace({self.columns[name]}, '\N{MINUS SIGN}', '-')"
 
     def _as_number(self, name: str) -> tuple[str, str]:
         """A cell's value, and whether it is something else. Between semicolons, a column may have decimal commas."""
-        cell = text = self.columns[name]
-        if self._separator == ";" and self.first("NULL", rf"regexp_full_match({cell}, '[-+]?\d*,\d+([eE].*)?')"):
-            text = f"translate({cell}, ',.', '.,')"
+        cell, text = self.columns[name], self._signed(name)
+        if self._separator == ";" and self.first("NULL", rf"regexp_full_match({text}, '[-+]?\d*,\d+([eE].*)?')"):
+            text = f"translate({text}, ',.', '.,')"
         value = f"if(regexp_full_match({text}, {literal(NUMBER)}), try_cast({text} AS DOUBLE), NULL)"
         return value, f"{value} IS NULL AND lower({cell}) NOT IN {literal(NO_VALUE)}"

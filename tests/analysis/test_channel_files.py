@@ -52,6 +52,11 @@ def test_a_ccdb_dump_with_no_names_has_the_clas12_columns(tmp_path):
     assert table.rows() == [(7, 1, 0, 2, 4, 36, 0), (8, None, 127, 2, 4, 36, 2)]
 
 
+@pytest.mark.parametrize("text", ["roc,port,channel,x,n\n7,1,0,~1.5,~2\n", "roc;port;channel;x;n\n7;1;0;~1,5;~2\n"])
+def test_a_typeset_minus_is_a_minus(tmp_path, text):
+    assert read(tmp_path, text.replace("~", "\N{MINUS SIGN}")).select("x", "n").rows() == [(-1.5, -2)]
+
+
 def test_text_stays_as_it_is(tmp_path):
     table = read(tmp_path, 'roc,port,channel,gain,note\n7,1,0,1.5,"it\'s, as , said # here"\n7,1,1,,PMT #3\n')
     assert table.select("gain", "note").rows() == [(1.5, "it's, as , said # here"), (None, "PMT #3")]
