@@ -17,7 +17,7 @@ NOT_SOUGHT_IN_SKIMS = ("missing_frames", "absent_stripes")
 
 def origin_of_source(source: Source, n_frames: int) -> Origin:
     timeline = source.timeline(source.runs[0])
-    skims = [manifest.notes["skim"] for manifest in source.manifests if "skim" in manifest.notes]
+    skims = [manifest.skim for manifest in source.manifests if manifest.skim]
     has_holes = bool(skims) or len(source.selection.frames or ()) > 1
     is_skim = has_holes or (source.selection.cuts_frames and n_frames < timeline.n_stripes)
     findings = [*_of_files(source), *_of_sequence(source, LOST_BY_SORTING + NOT_SOUGHT_IN_SKIMS * is_skim)]

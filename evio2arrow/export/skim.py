@@ -87,7 +87,7 @@ def _triggers(runs: list[int], events: PathLike | None) -> dict[int, Trigger | N
 
 
 def _as_input(share: Share, how: dict[str, Any], record: Record) -> SkimInput:
-    timeline, earlier = share.timeline, share.held.manifest.notes.get("skim", {})
+    timeline, earlier = share.timeline, share.held.manifest.skim
     skim = how | {
         "is_triggered": bool(how["events"] or earlier.get("is_triggered")),
         "rocs": None if share.rocs is None else sorted(share.rocs),

@@ -37,7 +37,7 @@ def commit_skim(source: Source, inputs: list[SkimInput], root: Location, progres
 
 def _is_ours(manifest: Manifest | None) -> bool:
     """A conversion that began before us may have taken the name."""
-    return manifest is None or "skim" in manifest.notes
+    return manifest is None or bool(manifest.skim)
 
 
 def _is_same(one: Location, other: Location) -> bool:

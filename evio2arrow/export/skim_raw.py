@@ -19,7 +19,7 @@ from evio2arrow.store.manifest import Manifest, Receipt
 def note_raw(manifest: Manifest) -> dict[str, Any]:
     """What a skim must remember of the raw file, as its own manifest describes the skim."""
     parts = [(p.begin, p.end, p.start, p.stop, p.digest, p.counts.get("events", 0)) for p in manifest.parts]
-    return manifest.notes.get("skim", {}).get("raw") or {"source": manifest.source, "parts": parts}
+    return manifest.skim.get("raw") or {"source": manifest.source, "parts": parts}
 
 
 class RawFile:

@@ -27,7 +27,7 @@ def scope(source: Source, left_out: frozenset[tuple[int, str]] = frozenset()) ->
     """Whatever makes the figures not those of whole runs."""
     if source.selection:
         yield f"This page shows only a selection: {source.selection}."
-    skims = [manifest.notes["skim"] for manifest in source.manifests if "skim" in manifest.notes]
+    skims = [manifest.skim for manifest in source.manifests if manifest.skim]
     if any(skim.get("is_triggered") for skim in skims):
         yield "This is a skim of the frames that had an event, so its rates are biased."
     elif skims:

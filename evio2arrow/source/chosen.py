@@ -77,7 +77,7 @@ class Share(NamedTuple):
     @property
     def rocs(self) -> Rocs:
         """The source may be a skim of some crates already."""
-        earlier, now = self.held.manifest.notes.get("skim", {}).get("rocs"), self.timeline.selection.rocs
+        earlier, now = self.held.manifest.skim.get("rocs"), self.timeline.selection.rocs
         return now if earlier is None else frozenset(earlier).intersection(earlier if now is None else now)
 
     def _rows(self) -> Iterator[Rows]:

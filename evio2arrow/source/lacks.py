@@ -43,7 +43,7 @@ def _of_conversion(source: Source) -> Iterator[str]:
     uncounted = [held.name for held in evio if "scalers" not in held.tables and held.manifest.counts["non_fadc_words"]]
     if uncounted and source.selection:
         yield f"{names(uncounted)} has format 1, so a selection has only its hits, and no other modules' words"
-    if any(manifest.notes.get("skim", {}).get("is_triggered") for manifest, _ in counted):
+    if any(manifest.skim.get("is_triggered") for manifest, _ in counted):
         yield "it is a skim of the frames that had an event, so its rates are biased"
 
 

@@ -73,6 +73,11 @@ class Manifest:
         return self.run, self.name
 
     @property
+    def skim(self) -> dict[str, Any]:
+        """How it was chosen from a whole input. Empty, if it is one."""
+        return dict(self.notes.get("skim", {}))
+
+    @property
     def files(self) -> list[StoredFile]:
         return [*(file for part in self.parts for file in part.files), *self.own_files]
 

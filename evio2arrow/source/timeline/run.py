@@ -46,7 +46,7 @@ class Timeline:
         # A skim or a series of dumps cannot show how its run was striped, so its manifest says.
         self.pace = self.pace._replace(period=self.pace.period or notes.get("frame_period_ticks", 0.0))
         self.n_stripes: int = notes.get("n_stripes") or max(self.pace.stride, 1)
-        self.is_skim = any("skim" in held.manifest.notes for held in inputs)
+        self.is_skim = any(held.manifest.skim for held in inputs)
         self.lacks_record = self.is_skim and not record
         found = RecordedEpochs(self.frames, record) if record else Epochs(self.frames, self.pace, are_copies)
         self.epochs, self.off_clock = found.all, found.off_clock
