@@ -20,7 +20,7 @@ from evio2arrow.store.location import Location
 from evio2arrow.store.manifest import read_manifest
 
 # From the start of one round to that of the next: ten times what it took, within these limits. Full parts go at once.
-FIRST_SECONDS, LEAST_SECONDS, MOST_SECONDS = 1.0, 5.0, 15.0
+FIRST_SECONDS, LEAST_SECONDS, MOST_SECONDS = 1.0, 5.0, 10.0
 LEFT_SECONDS = 8.0  # records that are no older may be left for the next round
 RETRY_SECONDS = 30.0
 
