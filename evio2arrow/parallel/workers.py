@@ -32,6 +32,9 @@ class Load(NamedTuple):
     is_local: bool  # forks would share this process's connections
 
 
+NO_LOAD = Load(0, 0, False)
+
+
 def count_workers(workers: int | None) -> int:
     """By default the CPUs that the process may use, and no more than its container's quota or Slurm grants."""
     if workers is not None:
@@ -79,14 +82,10 @@ def map_in_order(executor: Executor, work: Callable[[T], R], items: Iterable[T],
 
 
 @contextmanager
-def executor_for(executor: Executor | None, workers: int, load: Load | None = None) -> Iterator[Executor]:
+def executor_for(executor: Executor | None, workers: int, load: Load = NO_LOAD) -> Iterator[Executor]:
     """Takes any executor or a Dask client. Without one, makes a pool that suits the load."""
     try:
-        with (
-            _own_pool(workers, load or Load(0, 0, False))
-            if executor is None
-            else nullcontext(_adapted(executor)) as pool
-        ):
+        with _own_pool(workers, load) if executor is None else nullcontext(_adapted(executor)) as pool:
             yield pool
     except BrokenExecutor as error:
         raise ClusterError(f"The executor has lost a worker: {error}") from None
@@ -95,7 +94,7 @@ def executor_for(executor: Executor | None, workers: int, load: Load | None = No
 def _own_pool(workers: int, load: Load) -> AbstractContextManager[Executor]:
     """A part holds the GIL for a fifth of its time, and a small input for half. So threads are the last choice."""
     n_forks = min(workers, load.n_bytes // BYTES_PER_FORK + load.n_inputs // INPUTS_PER_FORK)
-    if n_forks > 1 and load.is_local:
+    if n_forks >= max(min(workers, MAX_THREADS), 2) and load.is_local:
         from evio2arrow.parallel import forks
 
         if forks.can_fork():
