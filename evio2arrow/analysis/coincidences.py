@@ -97,7 +97,7 @@ def _saving_events(
     source: Source, output: PathLike | BinaryIO, layout: Layout, is_tree: bool
 ) -> AbstractContextManager[Save]:
     if not isinstance(output, str | os.PathLike):
-        return piping(output, layout.events)
+        return piping(output, layout.events, source.workers)
     if is_tree:
         from evio2arrow.engine.tree_output import saving_tree
 

@@ -1,6 +1,8 @@
 """Batches to a pipe or a file as they come, in any format of `result`. The file appears whole or not at all."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import BinaryIO
 
@@ -10,6 +12,7 @@ import pyarrow.parquet as pq
 from evio2arrow.engine.connection import Engine
 from evio2arrow.engine.result import Result, check_format
 from evio2arrow.engine.text import file_pattern, literal
+from evio2arrow.parallel.pools import Threads
 from evio2arrow.store import parquet
 from evio2arrow.store.location import PathLike
 from evio2arrow.store.outputs import replacing
@@ -42,17 +45,30 @@ def _writer(file: pa.OSFile, schema: pa.Schema) -> pq.ParquetWriter:
 
 
 @contextmanager
-def piping(stream: BinaryIO, schema: pa.Schema) -> Iterator[Save]:
-    """Numbers as CSV."""
-    from pyarrow import csv
+def piping(stream: BinaryIO, schema: pa.Schema, workers: int) -> Iterator[Save]:
+    """Numbers as CSV. Writing them as text can take a third of a search's time, so threads do it."""
+    texts: deque[Future[pa.Buffer]] = deque()
+
+    def pass_on(n_left: int) -> None:
+        while texts and (len(texts) > n_left or texts[0].done()):
+            stream.write(texts.popleft().result())
+            stream.flush()
 
     def save(batch: pa.RecordBatch) -> None:
-        csv.write_csv(batch, text := pa.BufferOutputStream(), csv.WriteOptions(include_header=False))
-        stream.write(text.getvalue())
-        stream.flush()
+        texts.append(pool.submit(_as_csv, batch))
+        pass_on(workers)
 
     stream.write(f"{','.join(schema.names)}\n".encode())
-    yield save
+    with Threads(max(workers // 2, 1)) as pool:
+        yield save
+        pass_on(0)
+
+
+def _as_csv(batch: pa.RecordBatch) -> pa.Buffer:
+    from pyarrow import csv
+
+    csv.write_csv(batch, text := pa.BufferOutputStream(), csv.WriteOptions(include_header=False))
+    return text.getvalue()
 
 
 @contextmanager

@@ -5,6 +5,7 @@ joined group then finds the channels that were too faint for any one of its memb
 """
 
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from itertools import pairwise
 
 import numpy as np
@@ -19,7 +20,8 @@ LARGE_SHARE = 0.2
 class Groups:
     """For each channel, `group` has the number of one of its members. A group's offsets add up to 0."""
 
-    def __init__(self, n_channels: int, window_ns: float) -> None:
+    def __init__(self, n_channels: int, window_ns: float, pool: Executor) -> None:
+        self._pool = pool
         self.group, self.offset_ns, self._window_ns = np.arange(n_channels), np.zeros(n_channels), window_ns
 
     def aligned(self, hits: Hits) -> Iterator[tuple[int, Array, Array]]:
@@ -43,7 +45,7 @@ class Groups:
         """Looks for the partners of these groups. Says which have grown."""
         kinds = [kind for group, time_ns, _ in self.aligned(hits) for kind in kinds_of(group, time_ns)]
         search, before = PeakSearch(kinds, self._window_ns), self.offset_ns.copy()
-        for link in (links := search.links(among)):
+        for link in (links := search.links(among, self._pool)):
             one, other = search.group[link.kind], search.group[link.other]
             if self.group[one] != self.group[other]:
                 members, moved = self.group == self.group[other], self.offset_ns - before

@@ -18,7 +18,7 @@ from evio2arrow.arrays import Array, distinct, to_arrow, to_numpy
 from evio2arrow.engine.result import Result
 from evio2arrow.engine.text import constant_rows
 from evio2arrow.errors import NotInDataError, UsageError, is_number, warn
-from evio2arrow.parallel.workers import Progress
+from evio2arrow.parallel.workers import Progress, executor_for
 from evio2arrow.schema import N_CHANNELS
 from evio2arrow.source.source import Source
 from evio2arrow.store.location import PathLike
@@ -95,10 +95,9 @@ def find_offsets(
     cuts = Trigger(int(window_ns), exclude=exclude, min_charge=min_charge, tick_ns=source.selection.tick_ns)
     chosen = fadc_channels(source, cuts)
     channels, rows = _number_channels(source, chosen)
-    with closing(ordered_hits(source, cuts, chosen, progress)) as stretches:
-        estimate, n_read = _read_enough(
-            growing_samples(stretches, rows), Groups(len(channels), window_ns), precision_ns
-        )
+    with closing(ordered_hits(source, cuts, chosen, progress)) as stretches, executor_for(None, source.workers) as pool:
+        groups = Groups(len(channels), window_ns, pool)
+        estimate, n_read = _read_enough(growing_samples(stretches, rows), groups, precision_ns)
     if (n_groups := len(distinct(estimate.group[estimate.is_known]))) > 1:
         warn(f"{n_groups:,} groups of channels do not fire together. Offsets hold only within each `group_id`.")
     return Offsets(_as_table(channels, estimate), *n_read, source)

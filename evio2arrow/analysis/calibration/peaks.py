@@ -4,6 +4,8 @@ A group's hits at one moment count once, as a shower that meets another by chanc
 """
 
 from collections.abc import Iterator
+from concurrent.futures import Executor
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -56,17 +58,25 @@ class PeakSearch:
         self._time_ns, self._n_bins = time_ns, 2 * int(window_ns / SAMPLE_NS) + PEAK_BINS
         self._needed = np.log(len(kinds) ** 2 / 2 * self._n_bins / FALSE_LINKS)
 
-    def links(self, among: set[int]) -> list[Link]:
+    def links(self, among: set[int], pool: Executor) -> list[Link]:
         """Those of these groups that chance cannot explain, the surest first."""
-        links, faint, is_open = list[Link](), Link(0, 0, 0, 0), np.ones(len(self.group), bool)
-        for kind in np.flatnonzero(np.isin(self.group, list(among))).tolist():
-            is_open[kind] = False  # the rarer of two kinds is compared with the other
-            for link in self._peaks(kind, self._kinds[kind].time_ns, is_open & (self.group != self.group[kind])):
-                faint = max(faint, link)
+        is_among = np.isin(self.group, list(among))
+        kinds = np.flatnonzero(is_among)
+        work = np.cumsum([len(self._kinds[kind].time_ns) for kind in kinds])
+        shares = np.split(kinds, run_starts(work // MAX_MOMENTS)[1:])
+        found = chain.from_iterable(pool.map(lambda some: list(self._links_of(some, is_among)), shares))
+        links = sorted([*found, Link(0, 0, 0, 0)], reverse=True)
+        return [link for link in links if link.evidence > self._needed] or self._probe(links[0].kind)
+
+    def _links_of(self, kinds: Array, is_among: Array) -> Iterator[Link]:
+        """Each kind's sure ones, and the best of its others."""
+        for kind in kinds.tolist():
+            is_open = self.group != self.group[kind]
+            is_open[:kind] &= ~is_among[:kind]  # the rarer of two kinds is compared with the other
+            for link in self._peaks(kind, self._kinds[kind].time_ns, is_open):
+                yield link
                 if link.evidence <= self._needed:
                     break
-                links.append(link)
-        return sorted(links, reverse=True) or self._probe(faint.kind)
 
     def _probe(self, seed: int) -> list[Link]:
         """Where no two channels share enough showers, pools the likeliest on trial. Only what they find is kept."""
