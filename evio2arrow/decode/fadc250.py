@@ -6,11 +6,7 @@ confirmed CHANNEL; totals per port hold either way, as they follow from bank len
 
 import numpy as np
 
-from evio2arrow.arrays import (
-    CHUNK_ITEMS,
-    Array,
-    empty,
-)
+from evio2arrow.arrays import CHUNK_ITEMS, Array, empty
 from evio2arrow.bits import Bits
 
 FLAG = Bits(31, 31)  # never set in run 791; counted, not interpreted
@@ -36,5 +32,6 @@ def unpack_hits(words: Array) -> dict[str, Array]:
 
 
 def pack_hits(channel: Array, t_ns: Array, charge: Array) -> Array:
+    channel, t_ns, charge = (values.astype(np.uint32) for values in (channel, t_ns, charge))
     words: Array = TIME.pack(t_ns // SAMPLE_NS) | CHANNEL.pack(channel) | CHARGE.pack(charge)
-    return words.astype(np.uint32)
+    return words

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 from evio2arrow.decode.tables import Rows
@@ -56,10 +56,9 @@ class SkimInput:
 
     def read(self, part: Part, receipt: Receipt) -> Rows:
         skimmer = PartSkimmer(self._held, self._share.rocs, part.index, part.begin)
-        for source, events in self._sources(part.begin, part.end):
-            rows = skimmer.add(source.index, events)
-            yield from rows if self._cuts else _one_ahead(rows)
-        yield from skimmer.finish()
+        added = (skimmer.add(source.index, events) for source, events in self._sources(part.begin, part.end))
+        rows = chain(chain.from_iterable(added), skimmer.finish())
+        yield from rows if self._cuts else _one_ahead(rows)
         counts = skimmer.counts + Counter(events=part.end - part.begin)
         if not part.index:
             yield "checks", checks_batch(self._findings)
