@@ -4,7 +4,7 @@
 
 STRIPE is a raw file of about 2 GB. SCRATCH needs room for a fifth of that; what is put there is removed.
 
-1. The stripe's conversion on two Dask workers, against two threads. Both have started and warmed up.
+1. The stripe's conversion on two Dask workers, against two of our own. Both have started and warmed up.
 2. `evio2arrow stats --run N` as a whole process, among 1,000 small simulated runs, against that run alone.
 3. `evio2arrow runs` on those runs, against a `check` command for each.
 """
@@ -49,7 +49,7 @@ def compare(label, measured, reference, target, n_pairs):
     print(f"{label}: {statistics.median(ratios):.3g} ({spread}; {a:.2f} s against {b:.2f} s; target at most {target})")
 
 
-def dask_against_threads(stripe, scratch, n_pairs):
+def dask_against_own(stripe, scratch, n_pairs):
     def convert(**how):
         shutil.rmtree(scratch / "stripe", ignore_errors=True)
         return seconds(lambda: evio2arrow.convert(stripe, scratch / "stripe", **how))
@@ -57,7 +57,7 @@ def dask_against_threads(stripe, scratch, n_pairs):
     cluster = LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=logging.ERROR, **LOOPBACK)
     with cluster, Client(cluster) as client:
         sides = lambda: convert(executor=client), lambda: convert(workers=2)
-        compare("two Dask workers / two threads", *sides, 1.25, n_pairs)
+        compare("two Dask workers / two of our own", *sides, 1.25, n_pairs)
 
 
 def crowded_against_alone(scratch, n_pairs):
@@ -85,7 +85,7 @@ def crowded_against_alone(scratch, n_pairs):
 def main(stripe, scratch, n_pairs=5):
     Path(scratch).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        dask_against_threads(stripe, Path(folder), int(n_pairs))
+        dask_against_own(stripe, Path(folder), int(n_pairs))
         crowded_against_alone(Path(folder), int(n_pairs))
 
 
