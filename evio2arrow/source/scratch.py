@@ -1,5 +1,7 @@
 """Files that a query needs and a dataset does not hold. They are laid out as in a dataset, and last for the process."""
 
+import atexit
+import shutil
 import tempfile
 from collections.abc import Iterable
 from functools import cache
@@ -11,12 +13,13 @@ from evio2arrow.store import layout, parquet
 
 
 @cache
-def _home() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="evio2arrow-", ignore_cleanup_errors=True)
+def _home() -> str:
+    atexit.register(shutil.rmtree, home := tempfile.mkdtemp(prefix="evio2arrow-"), ignore_errors=True)
+    return home
 
 
 def new_folder() -> Path:
-    return Path(tempfile.mkdtemp(dir=_home().name))
+    return Path(tempfile.mkdtemp(dir=_home()))
 
 
 def part_path(folder: Path, table: str, run: int, name: str, part: int) -> Path:
