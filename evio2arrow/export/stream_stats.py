@@ -14,7 +14,6 @@ from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-from isal import isal_zlib
 
 from evio2arrow.analysis.choice import choose
 from evio2arrow.analysis.stats import FIGURES, HISTOGRAMS, HITS_PER_FRAME_BINS, Summary
@@ -265,6 +264,8 @@ class StreamStats:
 
 def _open_array(npz: zipfile.ZipFile, name: str) -> IO[bytes]:
     """zlib, and so `savez_compressed`, takes longer than all the queries. zipfile has no public way to replace it."""
+    from isal import isal_zlib
+
     member = npz.open(f"{name}.npy", "w", force_zip64=True)
     member._compressor = isal_zlib.compressobj(1, wbits=-isal_zlib.MAX_WBITS)  # type: ignore[attr-defined]
     return member
