@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any, NamedTuple
 
 from evio2arrow.errors import NotInDataError, UsageError
@@ -46,16 +46,19 @@ def write_skim(
     if not any(share.events for share in shares):
         lack = "EVIO frames" if events is None else f"frame that an event of {events} touches"
         raise NotInDataError(f"{source.name} has no {lack}{f' in {source.selection}' * bool(source.selection)}.")
-    n_errors = sum(each.times for share in shares for each in share.findings() if each.severity == "error")
+    findings = [share.findings() for share in shares]
+    n_errors = sum(each.times for each in chain.from_iterable(findings) if each.severity == "error")
     if is_evio:
         from evio2arrow.export.skim_evio import write_evio
 
         return Skim(True, *write_evio(shares, place, raw, progress), n_errors)
     how = {"source": source.name, "selection": str(source.selection), "events": events and printable(str(events))}
     records = {timeline: record_of_run(timeline) for timeline in {share.timeline for share in shares}}
-    manifests = commit_skim(
-        source, [_as_input(share, how, records[share.timeline]) for share in shares], place, progress
-    )
+    inputs = [
+        SkimInput(share, its_findings, _notes(share, how, records[share.timeline]))
+        for share, its_findings in zip(shares, findings, strict=True)
+    ]
+    manifests = commit_skim(source, inputs, place, progress)
     n_bytes = sum(file.n_bytes for manifest in manifests for file in manifest.files)
     return Skim(False, _count_frames(shares), n_bytes, n_errors)
 
@@ -86,7 +89,7 @@ def _triggers(runs: list[int], events: PathLike | None) -> dict[int, Trigger | N
     return {run: frames.of_run(run) for run in runs}
 
 
-def _as_input(share: Share, how: dict[str, Any], record: Record) -> SkimInput:
+def _notes(share: Share, how: dict[str, Any], record: Record) -> dict[str, Any]:
     timeline, earlier = share.timeline, share.held.manifest.skim
     skim = how | {
         "is_triggered": bool(how["events"] or earlier.get("is_triggered")),
@@ -94,11 +97,10 @@ def _as_input(share: Share, how: dict[str, Any], record: Record) -> SkimInput:
         "raw": note_raw(share.held.manifest),
         "earlier": [*earlier.get("earlier", []), *([{name: earlier.get(name) for name in how}] if earlier else [])],
     }
-    notes = {
+    return {
         "skim": skim,
         "frame_period_ticks": timeline.pace.period,
         "n_stripes": timeline.n_stripes,
         "has_split_frames": timeline.has_split_frames,
         "timeline": {"run": record, **record_of_file(timeline, share.file, share.gaps)},
     }
-    return SkimInput(share, notes)

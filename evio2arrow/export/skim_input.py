@@ -19,13 +19,13 @@ INHERITED_COUNTS = ("left_out_frames", "records", "trailers", "little-endian", "
 
 
 class SkimInput:
-    def __init__(self, share: Share, notes: dict[str, Any]) -> None:
+    def __init__(self, share: Share, findings: list[Finding], notes: dict[str, Any]) -> None:
         self._share, self._held, self.notes = share, share.held, notes
         held, rocs = share.held, share.rocs
         self.kind, self.name, self.run, self.location = held.manifest.kind, held.name, held.run, held.root
         self.n_bytes, self.extent = held.manifest.source_bytes, held.manifest.extent
         self.stamp = new_digest(repr((held.content, rocs and sorted(rocs))).encode() + bytes(share.events)).hexdigest()
-        self._findings, self._n_frames = share.findings(), share.count_rows()
+        self._findings, self._n_frames = findings, share.count_rows()
         self._cuts = list(self._find_cuts())
 
     def plan(self, tables: frozenset[str]) -> list[Part]:
