@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from concurrent.futures import Executor
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from evio2arrow.errors import DatasetError
 from evio2arrow.pipeline.part import Input, Part, shift_events
+from evio2arrow.store import parquet
 from evio2arrow.store.catalog import read_small_files
 from evio2arrow.store.manifest import Manifest, Receipt, StoredFile
 from evio2arrow.store.staging import SmallTables, Staging, is_intact, is_whole
@@ -117,7 +117,7 @@ class Earlier:
 
 def _slices(data: memoryview, sizes: list[int]) -> Iterator[pa.Table]:
     """Of a Parquet file, which is never unpacked as a whole: it may have millions of frames."""
-    file = pq.ParquetFile(pa.BufferReader(pa.py_buffer(data)))
+    file = parquet.in_memory(data)
     rest, batches = pa.Table.from_batches([], file.schema_arrow), file.iter_batches(use_threads=False)
     for n_rows in sizes:
         while len(rest) < n_rows:

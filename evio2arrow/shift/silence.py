@@ -46,6 +46,7 @@ class Silence:
         )
         of_boards = ratio(places.crate_sums(shares * is_board), places.crate_sums(is_board))
         own = np.maximum(shares[:, places.crate], of_boards)  # the first alone would fall with a board that dominates
-        beam = np.minimum(np.where(n_others > 0, ratio(their_shares, n_others), 1), own)
-        of_crates = np.where(n_others > 0, ratio(their_shares, n_others), LONE_BEAM)
+        of_others = ratio(their_shares, n_others)
+        beam = np.minimum(np.where(n_others > 0, of_others, 1), own)
+        of_crates = np.where(n_others > 0, of_others, LONE_BEAM)
         return np.where(places.level == CRATE, of_crates, beam * (beam >= LOW))

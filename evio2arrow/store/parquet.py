@@ -61,5 +61,9 @@ def _is_sparse(rows: pa.RecordBatch | pa.Table) -> bool:
     return len(frames) < MIN_FRAME_ROWS * len(run_starts(frames))
 
 
+def in_memory(data: memoryview) -> pq.ParquetFile:
+    return pq.ParquetFile(pa.BufferReader(pa.py_buffer(data)))
+
+
 def decode(data: memoryview) -> pa.Table:
-    return pq.ParquetFile(pa.BufferReader(pa.py_buffer(data))).read(use_threads=False)
+    return in_memory(data).read(use_threads=False)
